@@ -1,0 +1,1 @@
+"""Compositions of stages, and the command line. Imported as `vnn.jobs`."""

@@ -1,0 +1,1 @@
+"""Ray stages, each runnable alone. Imported as `vnn.pipelines`."""

@@ -1,0 +1,1 @@
+"""Search 3D catalogs."""
