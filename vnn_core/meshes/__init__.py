@@ -1,0 +1,1 @@
+"""From the bytes of a 3D file to checked triangles."""

@@ -1,0 +1,57 @@
+"""Geomview's Object File Format, with the variants that add colours and normals."""
+
+import re
+
+import numpy as np
+
+from vnn_core.errors import Refused
+from vnn_core.meshes.formats import check_counts, check_holds
+from vnn_core.meshes.mesh import Mesh, checked_indices, checked_mesh
+from vnn_core.meshes.polygons import triangulate
+from vnn_core.meshes.text import gather, points, scan_lines, utf8
+
+_GAP = rb"(?:\s|#[^\r\n]*+)*+"
+# ModelNet glues the first count to the keyword.
+_HEADER = re.compile(
+    rb"%b(?P<keyword>[a-z4]{0,6}OFF)?%b(?:(?P<vertices>\d++)%b(?P<faces>\d++)[ \t]*(?P<edges>\d*))?"
+    % (_GAP, _GAP, _GAP),
+    re.IGNORECASE,
+)
+
+
+def read(data: bytes) -> Mesh:
+    text = utf8(data)
+    header = _HEADER.match(text)
+    if not header or not header["faces"]:
+        raise Refused("not a text OFF file: the counts of vertices and faces are missing")
+    if re.search(rb"[4n]OFF", header["keyword"] or b""):
+        raise Refused("unsupported feature: OFF in other than three dimensions")
+    vertex_count, face_count = int(header["vertices"]), int(header["faces"])
+    line_count = vertex_count + face_count
+    check_holds(2 * line_count, len(text))
+    check_counts(vertex_count, face_count)
+
+    vertices = np.empty((vertex_count, 3))
+    corners, sizes = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
+    seen = triangles = 0
+    for lines in scan_lines(text, header.end()):
+        if seen + len(lines.sizes) > line_count + int(header["edges"] or 0):
+            raise Refused("malformed: the file has more lines than its header declares")
+        first_face = min(max(vertex_count - seen, 0), len(lines.sizes))
+        vertices[seen : seen + first_face] = points(lines, slice(first_face))
+        faces = slice(first_face, max(line_count - seen, 0))
+        if (lines.sizes[faces.stop :] > 2).any():  # only edges may follow the faces
+            raise Refused("malformed: the file has more faces than its header declares")
+        starts = lines.starts[faces]
+        declared = lines.values.take(starts)
+        if not ((declared >= 0) & (declared < lines.sizes[faces]) & (declared % 1 == 0)).all():
+            raise Refused("truncated or malformed: a face has fewer corners than it declares")
+        sizes.append(declared.astype(np.int64))
+        corners.append(checked_indices(gather(lines.values, starts + 1, sizes[-1]), vertex_count))
+        seen += len(lines.sizes)
+        triangles += len(corners[-1]) - 2 * len(starts)
+        check_counts(triangles=triangles)
+    check_holds(line_count, seen)
+    return checked_mesh(
+        vertices, triangulate(vertices, np.concatenate(corners), np.concatenate(sizes))
+    )
