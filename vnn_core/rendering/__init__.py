@@ -1,0 +1,1 @@
+"""Checked meshes to views: camera rigs, the rasteriser and the pyrender back end."""

@@ -1,0 +1,34 @@
+"""Where the cameras stand, and how a mesh is turned upright for them."""
+
+from functools import cache
+
+import numpy as np
+
+from vnn_core.axes import Axis
+from vnn_core.rendering.recipe import RIGS, Camera, Rig
+
+# Proper rotations that take each axis to +Z. Y-up models face +Z, which lands on -Y: the first view.
+TO_Z_UP: dict[Axis, np.ndarray] = {
+    "z": np.float32([[1, 0, 0], [0, 1, 0], [0, 0, 1]]),
+    "y": np.float32([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "x": np.float32([[0, 0, -1], [0, 1, 0], [1, 0, 0]]),
+    "-z": np.float32([[1, 0, 0], [0, -1, 0], [0, 0, -1]]),
+    "-y": np.float32([[1, 0, 0], [0, 0, 1], [0, -1, 0]]),
+    "-x": np.float32([[0, 0, 1], [0, 1, 0], [-1, 0, 0]]),
+}
+
+
+@cache
+def camera_frames(rig: Rig) -> np.ndarray:
+    """(V, 3, 3): each camera's right, up and backward directions, as rows."""
+    # Rounding clears the noise in cos 90°, so that cameras a quarter turn apart agree exactly.
+    return np.round([_frame(camera) for camera in RIGS[rig]], 12).astype(np.float32)
+
+
+def _frame(camera: Camera) -> np.ndarray:
+    sin_az, sin_el, sin_roll = np.sin(np.radians(camera))
+    cos_az, cos_el, cos_roll = np.cos(np.radians(camera))
+    backward = np.array([sin_az * cos_el, -cos_az * cos_el, sin_el])
+    right = np.array([cos_az, sin_az, 0])
+    up = np.cross(backward, right)
+    return np.array([cos_roll * right + sin_roll * up, cos_roll * up - sin_roll * right, backward])

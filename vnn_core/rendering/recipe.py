@@ -1,0 +1,55 @@
+"""What a set of views looks like. Importing this loads no renderer."""
+
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from vnn_core.settings import Settings
+
+RENDERER_VERSION = 1  # Raise it whenever the same mesh and recipe give other pixels.
+
+
+class Camera(NamedTuple):
+    """A viewpoint in degrees, with Z up. Azimuth 0 looks from -Y, and 90 from +X."""
+
+    azimuth: float
+    elevation: float
+    roll: float = 0
+
+
+_DODECAHEDRON = [
+    *((azimuth, sign * 35.264) for azimuth in (45, -45, 135, 225) for sign in (1, -1)),
+    *((azimuth, sign * 69.095) for azimuth in (90, -90) for sign in (1, -1)),
+    *((azimuth, sign * 20.905) for azimuth in (0, 180) for sign in (1, -1)),
+    *((azimuth, 0) for azimuth in (69.095, 110.905, -69.095, 249.095)),
+]
+
+Rig = Literal["ring12", "dodecahedron80"]
+RIGS: dict[Rig, list[Camera]] = {
+    "ring12": [Camera(azimuth, 30) for azimuth in range(0, 360, 30)],
+    "dodecahedron80": [Camera(*at, roll) for at in _DODECAHEDRON for roll in range(0, 360, 90)],
+}
+
+
+class RenderRecipe(Settings):
+    """Every choice that changes a mesh's views."""
+
+    rig: Rig = "ring12"
+    size: int = Field(224, ge=16, le=1024)
+    backend: Literal["numba", "pyrender"] = "numba"
+    colour: bool = False
+
+    @model_validator(mode="after")
+    def _colour_needs_pyrender(self) -> Self:
+        if self.colour and self.backend != "pyrender":
+            raise ValueError("colour views need backend: pyrender")
+        return self
+
+    @property
+    def view_count(self) -> int:
+        return len(RIGS[self.rig])
+
+    @property
+    def view_shape(self) -> tuple[int, ...]:
+        grey = (self.view_count, self.size, self.size)
+        return (*grey, 3) if self.colour else grey
