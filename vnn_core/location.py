@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -16,6 +18,7 @@ from pyarrow import fs
 from vnn_core.errors import VnnError
 
 S3_SCHEME = "s3://"
+BROKEN_LINK = "broken link"
 
 
 class FileEntry(NamedTuple):
@@ -31,8 +34,15 @@ class Location:
     @classmethod
     def parse(cls, text: str | os.PathLike[str]) -> Location:
         text = os.fspath(text)
-        if text.startswith(S3_SCHEME):
-            return cls(text.rstrip("/"))
+        if not text.strip():
+            raise VnnError("a folder or S3 URI is needed, but the name is empty")
+        if printable(text) != text:
+            raise VnnError(f"{printable(text)}: the name is not valid UTF-8; rename it")
+        if text.lower().startswith(S3_SCHEME):
+            path = text[len(S3_SCHEME) :].rstrip("/")
+            if not path.partition("/")[0]:
+                raise VnnError(f"{text}: the bucket's name is missing")
+            return cls(S3_SCHEME + path)
         if "://" in text:
             raise VnnError(f"{text}: only folders and {S3_SCHEME} URIs are supported")
         return cls(Path(os.path.abspath(os.path.expanduser(text))).as_posix())
@@ -110,30 +120,105 @@ class Location:
     def delete_folder(self) -> None:
         self.filesystem.delete_dir(self.path)
 
-    def walk(self) -> Iterator[FileEntry]:
-        """Every file below this folder."""
-        return self._walk_s3() if self.is_s3 else _walk_folder(self.path, "", frozenset())
+    def entry(self) -> FileEntry | None:
+        """This file as `walk` of its folder would list it. None if it is no file."""
+        if not self.is_s3:
+            try:
+                status = os.stat(self.path)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+            except OSError as error:
+                raise VnnError(f"{self}: cannot be read: {error.strerror}") from error
+            return _local_entry(self.name, status) if stat.S_ISREG(status.st_mode) else None
+        bucket, _, key = self.path.partition("/")
+        with _s3_errors(self):  # unlike HEAD, a listing tells a missing bucket from a missing key
+            page = _s3_client().list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
+        found = [item for item in page.get("Contents", ()) if item["Key"] == key]
+        return _s3_entry(self.name, found[0]) if found else None
+
+    def walk(
+        self,
+        enter: Callable[[str], bool] = lambda path: True,
+        on_skip: Callable[[str, str], None] = lambda path, reason: None,
+    ) -> Iterator[FileEntry]:
+        """Every file below this folder, or a VnnError if some cannot be listed.
+
+        On disk, a sub-folder is opened only if `enter(path)`, and `on_skip(path, reason)` hears of
+        what is no file. Names that are not UTF-8 come as `os.fsdecode` gives them: see `printable`.
+        """
+        return self._walk_s3() if self.is_s3 else _walk_folder(self.path, enter, on_skip)
 
     def _walk_s3(self) -> Iterator[FileEntry]:
         bucket, _, prefix = f"{self.path}/".partition("/")
-        pages = _s3_client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
-        for page in pages:
-            for item in page.get("Contents", ()):
-                if not item["Key"].endswith("/"):
-                    stamp = f"{item['Size']}:{item['ETag'].strip(chr(34))}"
-                    yield FileEntry(item["Key"].removeprefix(prefix), item["Size"], stamp)
+        with _s3_errors(self):
+            paginator = _s3_client().get_paginator("list_objects_v2")
+            for page in paginator.paginate(Bucket=bucket, Prefix=prefix):
+                for item in page.get("Contents", ()):
+                    if not item["Key"].endswith("/"):
+                        yield _s3_entry(item["Key"].removeprefix(prefix), item)
 
 
-def _walk_folder(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[FileEntry]:
-    real = os.path.realpath(folder)
-    if real in ancestors:  # a link loop
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.is_dir():
-            yield from _walk_folder(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
-        elif entry.is_file():
-            stat = entry.stat()
-            yield FileEntry(prefix + entry.name, stat.st_size, f"{stat.st_size}:{stat.st_mtime_ns}")
+def printable(name: str) -> str:
+    """A file name with any bytes that are not UTF-8 written as escapes."""
+    if name.isascii():
+        return name
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _local_entry(path: str, status: os.stat_result) -> FileEntry:
+    return FileEntry(path, status.st_size, f"{status.st_size}:{status.st_mtime_ns}")
+
+
+def _s3_entry(path: str, item: dict[str, Any]) -> FileEntry:
+    return FileEntry(path, item["Size"], f"{item['Size']}:{item['ETag'].strip(chr(34))}")
+
+
+def _walk_folder(
+    root: str, enter: Callable[[str], bool], on_skip: Callable[[str, str], None]
+) -> Iterator[FileEntry]:
+    """Links are followed, but a folder is listed once, under its own name if it has one here."""
+    real_root = Path(os.path.realpath(root))
+    seen = {real_root, *real_root.parents}
+    folders, links = [("", real_root)], list[tuple[str, Path]]()
+    while folders or links:
+        prefix, real = (folders or links).pop()
+        if prefix and real in seen:
+            on_skip(prefix[:-1], "link to a folder that is already listed")
+            continue
+        seen.add(real)
+        try:
+            for entry in sorted(os.scandir(real), key=lambda entry: entry.name):
+                path = prefix + entry.name
+                if entry.is_symlink() and not os.path.exists(entry.path):
+                    on_skip(path, BROKEN_LINK)
+                elif entry.is_file():
+                    with suppress(FileNotFoundError):  # deleted a moment ago
+                        yield _local_entry(path, entry.stat())
+                elif not entry.is_dir():
+                    on_skip(path, "not a regular file")
+                elif enter(path):
+                    if entry.is_symlink():
+                        links.append((f"{path}/", Path(os.path.realpath(entry.path))))
+                    else:
+                        folders.append((f"{path}/", real / entry.name))
+        except OSError as error:
+            folder = printable(f"{root}/{prefix}".rstrip("/"))
+            raise VnnError(f"{folder}: cannot be listed: {error.strerror}") from error
+
+
+@contextmanager
+def _s3_errors(location: Location) -> Iterator[None]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except ClientError as error:
+        problem = error.response["Error"]
+        missing = problem.get("Code") == "NoSuchBucket"
+        cause = "the bucket does not exist" if missing else problem.get("Message") or error
+        raise VnnError(f"{location}: cannot be listed: {cause}") from error
+    except BotoCoreError as error:
+        raise VnnError(f"{location}: cannot be listed: {error}") from error
 
 
 class _S3Access(NamedTuple):

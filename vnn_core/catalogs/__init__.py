@@ -1,0 +1,1 @@
+"""Folders, archives, manifests and benchmark layouts, turned into shape records."""

@@ -1,0 +1,117 @@
+"""Labels and splits that the names of folders give."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import replace
+from os.path import commonprefix
+from typing import NamedTuple
+
+from vnn_core.catalogs.names import file_name, folder_of
+from vnn_core.catalogs.records import SPLIT_NAMES, ShapeRecord, Split
+
+_MI3DOR_NAME = re.compile(r"(.+)_(train|test)_\d+")
+_SHAPENET_FOLDER = re.compile(r"(?:^|/)(0\d{7})/[\w-]{20,}(?:/models)?$")
+
+
+class Layout(NamedTuple):
+    name: str
+    records: list[ShapeRecord]
+
+
+class _Place(NamedTuple):
+    label: str | None = None
+    split: Split | None = None
+
+
+_Places = dict[str, _Place]  # by folder
+
+
+def benchmark_folders(shapes: list[ShapeRecord]) -> Layout | None:
+    """A layout whose folders are known to be classes, if most of the shapes follow it."""
+    sizes = Counter(folder_of(shape.id) for shape in shapes)
+    for name, recognise in (
+        ("ModelNet layout (<class>/<split>/)", _class_then_split),
+        ("<split>/<class>/ layout", _split_then_class),
+        ("ShapeNetCore layout (<synset>/<model>/)", _synsets),
+    ):
+        places = recognise(sizes)
+        if 2 * sum(sizes[folder] for folder in places) > len(shapes):
+            return Layout(name, _placed(shapes, places))
+    return None
+
+
+def mi3dor_names(shapes: list[ShapeRecord]) -> Layout | None:
+    """Views called `<class>_<train|test>_<number>`."""
+    names = [shape.is_views and _MI3DOR_NAME.fullmatch(file_name(shape.id)) for shape in shapes]
+    if 2 * sum(map(bool, names)) <= len(shapes):
+        return None
+    records = [
+        replace(shape, label=name[1], split=SPLIT_NAMES[name[2]]) if name else shape
+        for shape, name in zip(shapes, names, strict=True)
+    ]
+    return Layout("MI3DOR layout (<class>_<split>_<number>)", records)
+
+
+def top_folders(shapes: list[ShapeRecord]) -> Layout:
+    """The user's word that folders are classes: the first below any that wraps all the shapes."""
+    folders = {folder_of(shape.id) for shape in shapes}
+    parts = {folder: folder.split("/") if folder else [] for folder in folders}
+    wrapper = len(commonprefix(list(parts.values())))
+    if len(folders) == 1:  # one class
+        wrapper = max(wrapper - 1, 0)
+    below = {folder: names[wrapper:] for folder, names in parts.items()}
+    # "train" beside "car" is a class. It is a split only where all its neighbours are.
+    tops = {names[0].lower() for names in below.values() if names}
+    split_first = len(tops) > 1 and tops <= SPLIT_NAMES.keys()
+    places = {}
+    for folder, names in below.items():
+        split = SPLIT_NAMES[names.pop(0).lower()] if split_first and names else None
+        places[folder] = _Place(names[0] if names else None, split)
+    return Layout("folders as labels", _placed(shapes, places))
+
+
+def _placed(shapes: list[ShapeRecord], places: _Places) -> list[ShapeRecord]:
+    records = []
+    for shape in shapes:
+        label, split = places.get(folder_of(shape.id), _Place())
+        label = label and unicodedata.normalize("NFC", label)
+        records.append(ShapeRecord(shape.id, shape.paths, label, None, split, None, shape.error))
+    return records
+
+
+def _class_then_split(sizes: Counter[str]) -> _Places:
+    places = _around_split(sizes, class_offset=-1)
+    if len(set(places.values())) < 2:  # toys/train/ alone holds locomotives
+        return {}
+    classes = {folder_of(folder): _Place(place.label) for folder, place in places.items()}
+    return {folder: place for folder, place in classes.items() if folder in sizes} | places
+
+
+def _split_then_class(sizes: Counter[str]) -> _Places:
+    places = _around_split(sizes, class_offset=1)
+    splits_of_class = Counter(place.label for place in set(places.values()))
+    # Folders that each hold one model don't come again in another split. Classes do.
+    recurring = sum(count > 1 for count in splits_of_class.values())
+    return places if recurring and 2 * recurring >= len(splits_of_class) else {}
+
+
+def _around_split(sizes: Counter[str], class_offset: int) -> _Places:
+    """Folders with a split's name next to a class's, under the wrapper that has most shapes."""
+    by_wrapper: dict[tuple[str, ...], _Places] = defaultdict(dict)
+    for folder in sizes:
+        names = folder.split("/")
+        for depth, name in enumerate(names):
+            if name.lower() in SPLIT_NAMES and 0 <= depth + class_offset < len(names):
+                place = _Place(names[depth + class_offset], SPLIT_NAMES[name.lower()])
+                by_wrapper[tuple(names[: min(depth, depth + class_offset)])][folder] = place
+
+    def merit(places: _Places) -> tuple[bool, int]:
+        return len({place.label for place in places.values()}) > 1, sum(sizes[f] for f in places)
+
+    return max(by_wrapper.values(), key=merit, default={})
+
+
+def _synsets(sizes: Counter[str]) -> _Places:
+    matches = ((folder, _SHAPENET_FOLDER.search(folder)) for folder in sizes)
+    return {folder: _Place(match[1]) for folder, match in matches if match}

@@ -1,0 +1,103 @@
+"""Read a shape's files, in a worker or for a query."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vnn_core.catalogs.names import LITTER, file_name, is_litter, spellings
+from vnn_core.catalogs.readers import FolderReader, Missing, Reader
+from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.errors import Refused
+from vnn_core.location import Location
+from vnn_core.meshes.reading import read_mesh, side_file_names
+
+if TYPE_CHECKING:
+    from vnn_core.meshes.mesh import Mesh
+
+
+@dataclass(frozen=True)
+class Fetched:
+    paths: tuple[str, ...]  # every file read: the mesh and then its side files, or the views
+    contents: tuple[bytes, ...] = field(repr=False)
+    side_names: tuple[str, ...]  # what the mesh calls its side files
+    reader: Reader = field(repr=False)
+    content_hash: str
+
+    @property
+    def data(self) -> bytes:
+        return self.contents[0]
+
+    @property
+    def name(self) -> str:
+        return file_name(self.paths[0])
+
+    def mesh(self) -> Mesh:
+        side_files = dict(zip(self.side_names, self.contents[1:], strict=True))
+        return read_mesh(self.data, self.name, side_files)
+
+    def views(self, view_shape: tuple[int, ...]) -> np.ndarray:
+        """Ready-made views as uint8, resized to grey (V, H, W) or colour (V, H, W, 3)."""
+        from vnn_core.images import decode_image, fit_image
+
+        count, height, width = view_shape[:3]
+        if len(self.contents) != count:
+            raise Refused(f"{len(self.contents)} views, but the model takes {count}")
+        views = np.empty(view_shape, np.uint8)
+        for view, path, data in zip(views, self.paths, self.contents, strict=True):
+            try:
+                image = fit_image(decode_image(data), width, height)
+            except Refused as cause:
+                raise Refused(f"view {file_name(path)}: {cause}") from None
+            view[:] = image if view.ndim == 3 else image.convert("L")
+        if (views == views[:, :1, :1]).all():  # one view may be blank: a sheet seen edge-on
+            raise Refused("every view is blank")
+        return views
+
+    def side_file(self, name: str) -> bytes:
+        """Read a further file that the mesh names, such as a texture."""
+        return _read_side_file(self.reader, self.paths[0], name)[1]
+
+
+def fetch(record: ShapeRecord, reader: Reader) -> Fetched:
+    """Refused if the shape's files are at fault. A broken store raises its own error."""
+    if record.error:
+        raise Refused(record.error)
+    files = [(path, reader.read(path)) for path in record.paths]
+    path, data = files[0]
+    side_names = () if record.is_views else tuple(side_file_names(data, file_name(path)))
+    files += [_read_side_file(reader, path, name) for name in side_names]
+    paths, contents = zip(*files, strict=True)
+    return Fetched(paths, contents, side_names, reader, _content_hash(contents))
+
+
+def fetch_file(path: str | os.PathLike[str]) -> Fetched:
+    """One file on disk or S3, with side files from its own folder or below."""
+    file = Location.parse(path)
+    if is_litter(file.name):
+        raise Refused(f"a {LITTER}, not a model")
+    if not file.is_s3 and not os.path.isfile(file.path):
+        raise Refused("a folder, not a file") if os.path.isdir(file.path) else Missing()
+    return fetch(ShapeRecord(file.name, (file.name,)), FolderReader(file.parent))
+
+
+def _read_side_file(reader: Reader, path: str, name: str) -> tuple[str, bytes]:
+    try:
+        for spelling in spellings(name):
+            side_path = reader.side_path(path, spelling)
+            with suppress(Missing):
+                return side_path, reader.read(side_path)
+    except Refused as cause:
+        raise Refused(f"side file {name!r} is not read: {cause}") from None
+    raise Refused(f"side file {name!r} is missing")
+
+
+def _content_hash(contents: tuple[bytes, ...]) -> str:
+    """SHA-256 of one file, or of several files' digests in order."""
+    digests = [hashlib.sha256(content).digest() for content in contents]
+    return digests[0].hex() if len(digests) == 1 else hashlib.sha256(b"".join(digests)).hexdigest()

@@ -1,0 +1,65 @@
+"""What a file is, by its name alone."""
+
+import re
+import unicodedata
+
+from vnn_core.meshes.formats import MESH_SUFFIXES, UNSUPPORTED_SUFFIXES
+
+IMAGE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
+    | {".avif", ".heic", ".heif"}
+)
+TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
+LITTER = "hidden or system file"
+
+_LITTER = re.compile(
+    r"(?:^|/)(?:\.[^/]*|~\$[^/]*|__MACOSX|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|#recycle"
+    r"|System Volume Information|lost\+found|@eaDir)(?:/|$)",
+    re.IGNORECASE,
+)
+
+
+def file_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def suffix(path: str) -> str:
+    """The extension in lower case, with its dot."""
+    _, dot, extension = file_name(path).rpartition(".")
+    return f".{extension.lower()}" if dot else ""
+
+
+def stem(path: str) -> str:
+    name = file_name(path)
+    return name.rpartition(".")[0] or name
+
+
+def is_3d(path: str) -> bool:
+    """Whether this is a 3D file, in a format that we read or not."""
+    extension = suffix(path)
+    return extension in MESH_SUFFIXES or extension in UNSUPPORTED_SUFFIXES
+
+
+def is_image(path: str) -> bool:
+    return suffix(path) in IMAGE_SUFFIXES
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith((".zip", *TAR_SUFFIXES))
+
+
+def is_litter(path: str) -> bool:
+    """Whether this is, or lies in, something that an operating system or a tool left behind."""
+    return _LITTER.search(path) is not None
+
+
+def spellings(path: str) -> list[str]:
+    """The ways to write a name that look alike: macOS stores accents apart from their letters."""
+    if path.isascii():
+        return [path]
+    forms = [path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)]
+    return list(dict.fromkeys(forms))

@@ -1,0 +1,105 @@
+"""Small picklable objects through which a worker reads a source's files."""
+
+import os
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from vnn_core.errors import Refused, VnnError
+from vnn_core.location import Location
+from vnn_core.meshes.formats import check_size
+
+_URL_OR_ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/|[A-Za-z]:")
+
+
+class Missing(Refused):
+    def __init__(self) -> None:
+        super().__init__("the file does not exist")
+
+
+class Reader(ABC):
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """A file's content. Refused if the fault is that file's alone."""
+
+    def side_path(self, path: str, name: str) -> str:
+        """The path of the file that `path` calls `name`. Refused unless it is inside the source."""
+        return join_inside(path, name)
+
+
+def join_inside(path: str, name: str) -> str:
+    name = name.replace("\\", "/")
+    if _URL_OR_ABSOLUTE.match(name):
+        raise Refused("it is a URL or an absolute path")
+    if re.search("[\0\ud800-\udfff]", name):
+        raise Refused("it is not a file name")
+    joined = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
+    if joined.partition("/")[0] in ("..", ""):
+        raise Refused("it is outside the source")
+    return joined
+
+
+@dataclass(frozen=True)
+class FolderReader(Reader):
+    """Paths are relative to a folder or an S3 prefix."""
+
+    root: Location
+
+    def locate(self, path: str) -> Location:
+        return self.root / path
+
+    def read(self, path: str) -> bytes:
+        file = self.locate(path)
+        try:
+            if not file.is_s3 and not os.path.isfile(file.path):  # opening a pipe would hang
+                raise FileNotFoundError
+            with file.open() as stream:
+                check_size(stream.size())
+                return bytes(stream.read())
+        except FileNotFoundError:
+            if file.is_s3:
+                file.entry()  # raises if the bucket is gone
+            elif not os.path.isdir(self.root.path):
+                raise VnnError(f"{self.root}: the folder is not on this machine") from None
+            raise Missing from None
+        except PermissionError:
+            raise Refused("no permission to read the file") from None
+        except pa.ArrowInvalid as error:  # such as a key with "//"
+            raise Refused(f"the file cannot be opened: {error}") from None
+
+    def side_path(self, path: str, name: str) -> str:
+        side = join_inside(path, name)
+        if not self.root.is_s3:
+            real = Path(os.path.realpath((self.root / side).path))
+            # The mesh's folder may itself be linked into the source, which makes it a part.
+            homes = (self.root, (self.root / path).parent)
+            if not any(real.is_relative_to(os.path.realpath(home.path)) for home in homes):
+                raise Refused("it is a link that leaves the source")
+        return side
+
+
+class ManifestReader(FolderReader):
+    """Paths are full URIs. A mesh outside `root` may take side files from its own folder only."""
+
+    def locate(self, path: str) -> Location:
+        return Location(path)
+
+    def side_path(self, path: str, name: str) -> str:
+        home = self.root if path.startswith((self.root / "").uri) else Location(path).parent
+        return (home / FolderReader(home).side_path(path.removeprefix((home / "").uri), name)).uri
+
+
+@dataclass(frozen=True)
+class CarriedReader(Reader):
+    """Holds the files themselves."""
+
+    files: dict[str, bytes]
+
+    def read(self, path: str) -> bytes:
+        if path not in self.files:
+            raise Missing
+        return self.files[path]

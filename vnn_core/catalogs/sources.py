@@ -1,0 +1,77 @@
+"""The files of a catalog as one listing saw them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from vnn_core.catalogs.readers import FolderReader, Reader
+from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.location import Location
+from vnn_core.settings import fingerprint
+
+Batches = Sequence[Sequence[ShapeRecord]]
+
+
+class Listed(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def stamp(self) -> str: ...
+
+
+@dataclass
+class Source(ABC):
+    location: Location
+    files: Mapping[str, Listed] = field(repr=False)
+
+    @abstractmethod
+    def uri_of(self, path: str) -> str:
+        """A file's full name, for display."""
+
+    @abstractmethod
+    def readers(self, batches: Batches) -> Iterator[tuple[int, Reader]]:
+        """Each batch's index and a reader for its files, lazily and in any order."""
+
+    @property
+    def uri(self) -> str:
+        return self.location.uri
+
+    def size(self, path: str) -> int:
+        """In bytes, and 0 for a file that is absent."""
+        return self.files[path].size if path in self.files else 0
+
+    def stamp(self, paths: Iterable[str]) -> str | None:
+        """Changes when one of these files may have changed. None if one is absent."""
+        stamps = {path: self._stamp(path) for path in paths}
+        return None if None in stamps.values() else fingerprint(stamps)
+
+    def read(self, path: str) -> bytes:
+        """One file that describes the catalog, read in this process."""
+        [(_, reader)] = self.readers([[ShapeRecord(path, (path,))]])
+        return reader.read(path)
+
+    def _stamp(self, path: str) -> str | None:
+        return self.files[path].stamp if path in self.files else None
+
+
+@dataclass
+class FolderSource(Source):
+    """Loose files on disk or S3."""
+
+    reader: FolderReader
+
+    def uri_of(self, path: str) -> str:
+        return self.reader.locate(path).uri
+
+    def readers(self, batches: Batches) -> Iterator[tuple[int, Reader]]:
+        return ((index, self.reader) for index in range(len(batches)))
+
+
+class PickedSource(FolderSource):
+    """Files named one by one. Their side files are in no listing, so those are looked up."""
+
+    def _stamp(self, path: str) -> str | None:
+        entry = self.files.get(path) or self.reader.locate(path).entry()
+        return entry.stamp if entry else None
