@@ -7,7 +7,9 @@ import numpy as np
 from vnn_core.axes import Axis
 from vnn_core.rendering.recipe import RIGS, Camera, Rig
 
-# Proper rotations that take each axis to +Z. Y-up models face +Z, which lands on -Y: the first view.
+DISTANCE = 10.0  # From a camera to the mesh's centre, in radii: MATLAB's five box diagonals.
+
+# Proper rotations that take each axis to +Z. The front of a Y-up model ends up in the first view.
 TO_Z_UP: dict[Axis, np.ndarray] = {
     "z": np.float32([[1, 0, 0], [0, 1, 0], [0, 0, 1]]),
     "y": np.float32([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),

@@ -1,52 +1,70 @@
 """MVCNN's crop-and-scale rule, worked out before a view is drawn."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from vnn_core.rendering.raster import EMPTY, SURFACE, draw, kernel
+from vnn_core.rendering.lanes import kernel
+from vnn_core.rendering.raster import EMPTY, SURFACE, bounds, draw
 
 MAX_SIDE, MAX_AREA = 0.9, 0.3  # Shares of the view that the silhouette may take.
-GRID = 64  # The silhouette's area is measured on this many samples a side.
+GRID = 62  # Samples a side for measuring the silhouette. With a border, a row is one 64-bit word.
 
 
-@kernel
-def frame_view(
-    points: np.ndarray, faces: np.ndarray, greys: np.ndarray
-) -> tuple[float, float, float]:
-    """The centre of the view among the projected points, and view widths per unit."""
-    left, right = np.float64(points[0].min()), np.float64(points[0].max())
-    top, bottom = np.float64(points[1].min()), np.float64(points[1].max())
-    width, height = max(right - left, 1e-3), max(bottom - top, 1e-3)
-    zoom = MAX_SIDE / max(width, height)
-    if width * height * zoom**2 > MAX_AREA:
-        canvas = np.full((GRID + 2, GRID + 2), EMPTY, np.int32)
-        scale = GRID / width, GRID / height
-        offset = 0.5 - left * scale[0], 0.5 - top * scale[1]
-        draw(points, faces, greys, scale, offset, SURFACE, canvas)
-        area = _filled_area(canvas) * width * height / GRID**2
-        zoom = min(zoom, np.sqrt(MAX_AREA / area))
-    return (left + right) / 2, (top + bottom) / 2, zoom
+class Framing(NamedTuple):
+    """A silhouette's box on the image plane, and the view's widths per unit of that plane."""
+
+    y: float
+    x: float
+    height: float
+    width: float
+    zoom: float
+
+
+def frame_view(triangles: np.ndarray, camera: np.ndarray) -> Framing:
+    top, left, bottom, right = bounds(triangles, camera)
+    y, x = (top + bottom) / 2, (left + right) / 2
+    height, width = max(bottom - top, 1e-3), max(right - left, 1e-3)
+    zoom = MAX_SIDE / max(height, width)
+    if height * width * zoom**2 > MAX_AREA:
+        canvas = np.full((GRID + 3, GRID + 2), EMPTY, np.int32)
+        middle = (GRID + 1) / 2
+        place = np.array([[y, GRID / height, middle], [x, GRID / width, middle]], np.float32)
+        draw(triangles, camera, place, SURFACE, canvas)
+        area = max(_filled_area(canvas), 1) * height * width / GRID**2
+        zoom = min(zoom, (MAX_AREA / area) ** 0.5)
+    return Framing(y, x, height, width, zoom)
 
 
 @kernel
 def _filled_area(canvas: np.ndarray) -> int:
-    """Samples in the silhouette or its holes. Traced lines close holes, but add no area."""
-    side = len(canvas)
-    keys = canvas.reshape(-1)
-    outside = np.zeros(len(keys), np.bool_)
-    stack = np.empty(len(keys), np.int64)
-    outside[0], stack[0], count = True, 0, 1
-    while count:
-        count -= 1
-        here = stack[count]
-        for at in (here - 1, here + 1, here - side, here + side):
-            if 0 <= at < len(keys) and not outside[at] and keys[at] < SURFACE:
-                outside[at] = True
-                if (
-                    keys[at] == EMPTY
-                    or at < side
-                    or at % side in (0, side - 1)
-                    or at >= len(keys) - side
-                ):
-                    stack[count] = at
-                    count += 1
-    return len(keys) - outside.sum()
+    """Samples in the silhouette or its holes. Traces close holes, but have no area themselves."""
+    blank, uncovered = np.zeros(GRID + 2, np.int64), np.zeros(GRID + 2, np.int64)
+    for y in range(1, GRID + 1):
+        blank_bits = uncovered_bits = 0
+        for x in range(GRID + 2):
+            blank_bits |= (canvas[y, x] == EMPTY) << x
+            uncovered_bits |= (canvas[y, x] < SURFACE) << x
+        blank[y], uncovered[y] = blank_bits, uncovered_bits
+
+    outside = np.full(GRID + 2, 1 << 63 | 1, np.int64)
+    outside[0] = outside[-1] = -1
+    growing = True
+    while growing:
+        growing = False
+        for y in range(1, GRID + 1):
+            grown = outside[y] | _beside(outside, y) & blank[y]
+            growing |= grown != outside[y]
+            outside[y] = grown
+
+    area = 0
+    for y in range(1, GRID + 1):
+        inside = ~(outside[y] | _beside(outside, y) & uncovered[y])
+        for x in range(GRID + 2):
+            area += inside >> x & 1
+    return area
+
+
+@kernel
+def _beside(rows: np.ndarray, y: int) -> int:
+    return rows[y - 1] | rows[y + 1] | rows[y] << 1 | rows[y] >> 1

@@ -1,131 +1,268 @@
 """A two-sided z-buffer rasteriser.
 
-A sample holds one int32: nearness above, grey in the low byte. Drawing is then a `max`, so the
+A sample holds one int32 key: nearness above, grey in the low byte. Drawing is then a `max`, so the
 order of faces cannot matter. Samples sit at whole coordinates.
+
+A wide triangle is filled row by row. One that is thinner than a sample is walked along its length,
+a sample a step. Where it misses the sample it still leaves a trace, set back so that it hides no
+surface that it touches. That keeps wires and edge-on plates visible.
 """
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+from vnn_core.rendering.cameras import DISTANCE
+from vnn_core.rendering.lanes import (
+    LANES,
+    Vector,
+    ceil,
+    floor,
+    inlined,
+    kernel,
+    lane_numbers,
+    least,
+    load,
+    magnitude,
+    most,
+    store,
+    to_int,
+    where,
+)
+from vnn_core.rendering.triangles import BLOCK
 
-DISTANCE = 10.0  # From camera to centre, in mesh radii: MATLAB's five box diagonals.
 AMBIENT, DIFFUSE = 0.3, 0.6
 EMPTY = 255  # Infinitely far, and white.
 SURFACE = 1 << 30  # Every point of a mesh has a key above this.
-NEARNESS_MIDDLE, NEARNESS_PER_RADIUS = 3 << 21, 1.5e6
-OVERLAP = 1e-6  # Spans grow by this many samples, so rounding opens no crack.
+CENTRE_KEY, NEARNESS_PER_RADIUS = 3 << 29, 1.5e6
+OVERLAP = 2e-3  # Spans grow by this many samples, so that rounding opens no crack.
+TINY = 1e-12
+BATCH = 128  # Triangles set up at a time, so that their table stays in the CPU's first cache.
+FIRST, LAST, ACROSS, FIELDS = 12, 13, 14, 15  # The table's rows, after an outline's twelve.
+QUEUE = 1024  # Samples of thin triangles gathered before they are drawn.
+
+
+@inlined
+def _dot(triangles: np.ndarray, at: int, direction: tuple) -> Vector:
+    x, y, z = load(triangles, at), load(triangles, at + LANES), load(triangles, at + 2 * LANES)
+    return x * direction[0] + y * direction[1] + z * direction[2]
+
+
+@inlined
+def _project(triangles: np.ndarray, at: int, frame: tuple) -> tuple:
+    """Downward and rightward position in the plane of the mesh's centre, and nearness."""
+    near = _dot(triangles, at, frame[2])
+    zoom = DISTANCE / (DISTANCE - near)
+    down, right = 0 - _dot(triangles, at, frame[1]), _dot(triangles, at, frame[0])
+    return down * zoom, right * zoom, near * zoom  # Unlike depth, this is linear on the image.
+
+
+@inlined
+def _as_tuples(m: np.ndarray) -> tuple:
+    return (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2]), (m[2, 0], m[2, 1], m[2, 2])
 
 
 @kernel
-def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(3, F) unit normals."""
-    normals = np.empty((3, len(faces)), np.float32)
-    for f in range(len(faces)):
-        a, b, c = faces[f]
-        x, y, z = np.float64(vertices[0, a]), np.float64(vertices[1, a]), np.float64(vertices[2, a])
-        ux, uy, uz = vertices[0, b] - x, vertices[1, b] - y, vertices[2, b] - z
-        vx, vy, vz = vertices[0, c] - x, vertices[1, c] - y, vertices[2, c] - z
-        nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        scale = 1 / max(np.sqrt(nx * nx + ny * ny + nz * nz), 1e-150)
-        normals[0, f], normals[1, f], normals[2, f] = nx * scale, ny * scale, nz * scale
-    return normals
+def bounds(triangles: np.ndarray, camera: np.ndarray) -> tuple[float, float, float, float]:
+    """The top, left, bottom and right of the projected triangles."""
+    frame = _as_tuples(camera)
+    top, left, _ = bottom, right, _ = _project(triangles, 0, frame)
+    for block in range(len(triangles)):
+        for corner in range(3):
+            y, x, _ = _project(triangles, block * BLOCK + corner * 3 * LANES, frame)
+            top, left, bottom, right = (
+                least(top, y),
+                least(left, x),
+                most(bottom, y),
+                most(right, x),
+            )
+    sides = np.empty((4, LANES), np.float32)
+    for row, side in enumerate((top, left, bottom, right)):
+        store(sides, row * LANES, side)
+    return sides[0].min(), sides[1].min(), sides[2].max(), sides[3].max()
 
 
-@kernel
-def shade(normals: np.ndarray, light: np.ndarray) -> np.ndarray:
-    """Each face's grey level."""
-    greys = np.empty(normals.shape[1], np.uint8)
-    x, y, z = light
-    for f in range(len(greys)):
-        facing = abs(normals[0, f] * x + normals[1, f] * y + normals[2, f] * z)
-        greys[f] = np.int32(np.float32(255 * AMBIENT + 0.5) + np.float32(255 * DIFFUSE) * facing)
-    return greys
+@inlined
+def _corner(triangles: np.ndarray, at: int, frame: tuple, placing: tuple) -> tuple:
+    y, x, near = _project(triangles, at, frame)
+    (y0, y_scale, row), (x0, x_scale, column) = placing
+    return (y - y0) * y_scale + row, (x - x0) * x_scale + column, near * NEARNESS_PER_RADIUS
 
 
-@kernel
-def project(vertices: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    """(3, V): rightward and downward position in the plane of the centre, and nearness."""
-    points = np.empty_like(vertices)
-    (rx, ry, rz), (ux, uy, uz), (bx, by, bz) = frame[0], frame[1], frame[2]
-    for i in range(vertices.shape[1]):
-        x, y, z = vertices[0, i], vertices[1, i], vertices[2, i]
-        near = x * bx + y * by + z * bz
-        zoom = np.float32(DISTANCE) / (np.float32(DISTANCE) - near)
-        points[0, i] = (x * rx + y * ry + z * rz) * zoom
-        points[1, i] = -(x * ux + y * uy + z * uz) * zoom
-        points[2, i] = near * zoom  # Linear across the image, unlike depth.
-    return points
+@inlined
+def _choose(mask: Vector, a: tuple, b: tuple) -> tuple:
+    return where(mask, a[0], b[0]), where(mask, a[1], b[1]), where(mask, a[2], b[2])
+
+
+@inlined
+def _in_order(a: tuple, b: tuple, break_ties: bool) -> tuple:
+    swap = a[0] > b[0]
+    if break_ties:
+        swap = swap | (a[0] == b[0]) & ((a[1] > b[1]) | (a[1] == b[1]) & (a[2] > b[2]))
+    return _choose(swap, b, a), _choose(swap, a, b)
+
+
+@inlined
+def _sorted(a: tuple, b: tuple, c: tuple, break_ties: bool) -> tuple:
+    a, b = _in_order(a, b, break_ties)
+    b, c = _in_order(b, c, break_ties)
+    a, b = _in_order(a, b, break_ties)
+    return a, b, c
+
+
+@inlined
+def _turned(mask: Vector, corner: tuple) -> tuple:
+    return _choose(mask, (corner[1], corner[0], corner[2]), corner)
+
+
+@inlined
+def _outline(a: tuple, b: tuple, c: tuple, grey: Vector) -> tuple:
+    """Corners sorted by y, as the long edge from a to c and how far b bulges from it."""
+    (ay, ax, az), (by, bx, bz), (cy, cx, cz) = a, b, c
+    per_row = 1 / most(cy - ay, TINY)
+    slope, z_slope = (cx - ax) * per_row, (cz - az) * per_row
+    bulge = bx - ax - slope * (by - ay)
+    z_step = (bz - az - z_slope * (by - ay)) / where(magnitude(bulge) > TINY, bulge, np.inf)
+    rise, fall = bulge / most(by - ay, TINY), bulge / most(cy - by, TINY)
+    return ay, by, cy, ax, az, slope, z_slope, bulge, rise, fall, z_step, grey
+
+
+@inlined
+def _read_outline(table: np.ndarray, t: int) -> tuple:
+    return (
+        table[0, t], table[1, t], table[2, t], table[3, t], table[4, t], table[5, t],
+        table[6, t], table[7, t], table[8, t], table[9, t], table[10, t], table[11, t],
+    )  # fmt: skip
+
+
+@inlined
+def _span(outline: tuple, y: Vector) -> tuple:
+    """The long edge's x in row y, and the offsets from it at which the triangle starts and ends."""
+    ay, by, _, ax, _, slope, _, bulge, rise, fall, _, _ = outline
+    width = bulge - where(y < by, (by - y) * rise, (y - by) * fall)
+    return ax + slope * (y - ay), least(width, 0), most(width, 0)
+
+
+@inlined
+def _key(outline: tuple, y: Vector, offset: Vector) -> Vector:
+    ay, _, _, _, az, _, z_slope, _, _, _, z_step, grey = outline
+    return to_int(az + z_slope * (y - ay) + z_step * offset) * 256 + (to_int(grey) + CENTRE_KEY)
+
+
+@inlined
+def _thin_sample(outline: tuple, row: Vector, across: Vector, stride: float, setback: int) -> tuple:
+    """The index and key of the sample nearest to a thin triangle in a row."""
+    y = least(most(row, outline[0]), outline[2])
+    x, start, end = _span(outline, y)
+    column = floor(x + (start + end) * 0.5 + 0.5)
+    offset = least(most(column - x, start), end)
+    hit = (magnitude(column - x - offset) < OVERLAP) & (y == row)
+    key = _key(outline, y, offset)
+    along = stride + np.float32(1) - across  # One is the stride and the other is 1.
+    return to_int(row * along + column * across), where(hit, key, key - setback)
+
+
+@inlined
+def _plot(keys: np.ndarray, queue: np.ndarray, count: int) -> None:
+    for n in range(count):
+        at = np.uint32(queue[0, n])
+        keys[at] = max(keys[at], queue[1, n])
+
+
+@inlined
+def _enqueue(queue: np.ndarray, at: int, sample: tuple) -> None:
+    store(queue, at, sample[0])
+    store(queue, queue.shape[1] + at, sample[1])
+
+
+@inlined
+def _fill(table: np.ndarray, t: int, spans: np.ndarray, canvas: np.ndarray) -> None:
+    outline, first = _read_outline(table, t), table[FIRST, t]
+    rows = int(table[LAST, t] - first) + 1
+    for row in range(0, rows, LANES):
+        y = lane_numbers() + (first + np.float32(row))
+        x, start, end = _span(outline, y)
+        column = ceil(x + start - OVERLAP)
+        _enqueue(spans, row, (to_int(y * canvas.shape[1] + column), _key(outline, y, column - x)))
+        store(spans, 2 * spans.shape[1] + row, to_int(floor(x + end + OVERLAP) + 1 - column))
+    lanes, step = to_int(lane_numbers()), int(outline[10]) * 256
+    for row in range(rows):
+        at, key, left = spans[0, row], lanes * step + spans[1, row], spans[2, row]
+        while left > LANES:
+            store(canvas, at, most(load(canvas, at), key))
+            at, key, left = at + LANES, key + LANES * step, left - LANES
+        store(canvas, at, most(load(canvas, at), where(lanes < left, key, 0)))
 
 
 @kernel
 def draw(
-    points: np.ndarray,
-    faces: np.ndarray,
-    greys: np.ndarray,
-    scale: tuple[float, float],
-    offset: tuple[float, float],
-    setback: int,
-    canvas: np.ndarray,
+    triangles: np.ndarray, camera: np.ndarray, place: np.ndarray, setback: int, canvas: np.ndarray
 ) -> None:
-    """Draw faces at `points * scale + offset`, which must lie within the canvas.
+    """Draw into a canvas that holds every rounded corner, and LANES more samples at its end.
 
-    A face thinner than a sample is also traced as a line, whose keys are `setback` lower.
+    The rows of `place` map y and x: subtract the first number, scale by the second, add the third.
+    The keys of traces are lower by `setback`.
     """
-    width = canvas.shape[1]
-    keys = canvas.reshape(-1)
-    for f in range(len(faces)):
-        i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
-        ax, ay = points[0, i] * scale[0] + offset[0], points[1, i] * scale[1] + offset[1]
-        bx, by = points[0, j] * scale[0] + offset[0], points[1, j] * scale[1] + offset[1]
-        cx, cy = points[0, k] * scale[0] + offset[0], points[1, k] * scale[1] + offset[1]
-        az = points[2, i] * NEARNESS_PER_RADIUS + NEARNESS_MIDDLE
-        bz = points[2, j] * NEARNESS_PER_RADIUS + NEARNESS_MIDDLE
-        cz = points[2, k] * NEARNESS_PER_RADIUS + NEARNESS_MIDDLE
-        wide, tall = max(ax, bx, cx) - min(ax, bx, cx), max(ay, by, cy) - min(ay, by, cy)
-        thin = abs((bx - ax) * (cy - ay) - (cx - ax) * (by - ay)) <= max(wide, tall)
-        across, along = 1, width
-        if thin and wide > tall:
-            ax, ay, bx, by, cx, cy, across, along = ay, ax, by, bx, cy, cx, width, 1
-        a, b, c = (ay, ax, az), (by, bx, bz), (cy, cx, cz)
-        if a > b:
-            a, b = b, a
-        if b > c:
-            b, c = c, b
-        if a > b:
-            a, b = b, a
-        (ay, ax, az), (by, bx, bz), (cy, cx, cz) = a, b, c
-        grey = greys[f]
-        first, last = int(np.ceil(ay)), int(cy)
-        if first > last or ay == cy:
-            at = int(ay + 0.5) * along + int(ax + 0.5) * across
-            keys[at] = max(keys[at], (int(az) << 8 | grey) - setback)
-            continue
-        slope, z_slope = (cx - ax) / (cy - ay), (cz - az) / (cy - ay)
-        bulge = bx - ax - slope * (by - ay)
-        z_step = (bz - az - z_slope * (by - ay)) / bulge if abs(bulge) > 1e-3 else 0.0
-        rise, fall = 1 / max(by - ay, 1e-30), 1 / max(cy - by, 1e-30)
-        step = np.int32(int(z_step) << 8)
-        for y in range(first, last + 1):
-            x, z = ax + slope * (y - ay), az + z_slope * (y - ay)
-            other = x + bulge * (1 - max((by - y) * rise, (y - by) * fall))
-            start, stop = int(np.ceil(min(x, other) - OVERLAP)), int(max(x, other) + OVERLAP) + 1
-            if start < stop:
-                key = np.int32(int(z + z_step * (start - x)) << 8 | grey)
-                at = y * along + start * across
-                for n in range(1 if thin else stop - start):
-                    keys[np.uint64(at + n)] = max(keys[np.uint64(at + n)], np.int32(key + n * step))
-            elif thin:
-                at = y * along + int(x + 0.5) * across
-                keys[at] = max(keys[at], (int(z) << 8 | grey) - setback)
+    frame, stride, keys = _as_tuples(camera), np.float32(canvas.shape[1]), canvas.reshape(-1)
+    placing = (place[0, 0], place[0, 1], place[0, 2]), (place[1, 0], place[1, 1], place[1, 2])
+    table = np.empty((FIELDS, BATCH), np.float32)
+    thin_ones, wide_ones = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint32)
+    queue = np.empty((3, QUEUE + max(canvas.shape) + LANES), np.int32)
+    for batch in range(0, len(triangles) * LANES, BATCH):
+        count = min(BATCH, len(triangles) * LANES - batch)
+
+        # A lane to a triangle: set each up, and take a thin one's first step, often its only one.
+        for t in range(0, count, LANES):
+            at = (batch + t) // LANES * BLOCK
+            a = _corner(triangles, at, frame, placing)
+            b = _corner(triangles, at + 3 * LANES, frame, placing)
+            c = _corner(triangles, at + 6 * LANES, frame, placing)
+            facing = magnitude(_dot(triangles, at + 9 * LANES, frame[2]))
+            a, b, c = _sorted(a, b, c, True)  # From here on, winding can't change a rounding.
+            height = c[0] - a[0]
+            width = most(most(a[1], b[1]), c[1]) - least(least(a[1], b[1]), c[1])
+            area = magnitude((b[1] - a[1]) * height - (c[1] - a[1]) * (b[0] - a[0]))
+            thin = area < most(width, height) * 0.99 + TINY
+            level = thin & (width > height)
+            a, b, c = _sorted(_turned(level, a), _turned(level, b), _turned(level, c), False)
+            outline = _outline(a, b, c, facing * (255 * DIFFUSE) + (255 * AMBIENT + 0.5))
+            first, across = least(ceil(a[0]), floor(c[0] + 0.5)), where(level, stride, 1)
+            index, key = _thin_sample(outline, first, across, stride, setback)
+            _enqueue(queue, t, (index, where(thin, key, 0)))
+            for field, values in enumerate((*outline, first, floor(c[0]), where(thin, across, 0))):
+                store(table, field * BATCH + t, values)
+        _plot(keys, queue, count)
+
+        thin_count = wide_count = 0
+        for t in range(count):
+            thin_ones[thin_count] = wide_ones[wide_count] = t
+            thin_count += (table[ACROSS, t] > 0) & (table[LAST, t] > table[FIRST, t])
+            wide_count += table[ACROSS, t] == 0
+
+        # A lane to a row.
+        for n in range(wide_count):
+            _fill(table, wide_ones[n], queue, canvas)
+        queued = 0
+        for n in range(thin_count):
+            one = thin_ones[n]
+            steps = int(table[LAST, one] - table[FIRST, one])
+            for step in range(0, steps, LANES):
+                rows = lane_numbers() + (table[FIRST, one] + np.float32(step + 1))
+                sample = _thin_sample(
+                    _read_outline(table, one), rows, table[ACROSS, one], stride, setback
+                )
+                _enqueue(queue, queued + step, sample)
+            queued += steps
+            if queued > QUEUE or n == thin_count - 1:
+                _plot(keys, queue, queued)
+                queued = 0
 
 
 @kernel
-def resolve(canvas: np.ndarray, view: np.ndarray) -> None:
-    """Average each 2 x 2 block of samples into a pixel."""
-    for y in range(view.shape[0]):
-        upper, lower = canvas[2 * y], canvas[2 * y + 1]
-        for x in range(view.shape[1]):
-            left = (upper[2 * x] & 255) + (lower[2 * x] & 255)
-            right = (upper[2 * x + 1] & 255) + (lower[2 * x + 1] & 255)
-            view[y, x] = (left + right + 2) >> 2
+def resolve(canvas: np.ndarray) -> np.ndarray:
+    """Average the greys of each 2 x 2 block of samples."""
+    pairs, greys = canvas.view(np.int64), 255 << 32 | 255
+    pixels = np.empty((len(pairs) // 2, pairs.shape[1]), np.uint8)
+    for y in range(pixels.shape[0]):
+        for x in range(pixels.shape[1]):
+            sums = (pairs[2 * y, x] & greys) + (pairs[2 * y + 1, x] & greys)
+            pixels[y, x] = (sums + (sums >> 32) + 2) >> 2
+    return pixels

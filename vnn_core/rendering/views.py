@@ -1,6 +1,7 @@
 """A checked mesh's views."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -8,29 +9,42 @@ from vnn_core.axes import Axis
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.rendering import raster
 from vnn_core.rendering.cameras import TO_Z_UP, camera_frames
-from vnn_core.rendering.framing import frame_view
+from vnn_core.rendering.framing import Framing, frame_view
+from vnn_core.rendering.lanes import LANES
 from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.rendering.triangles import pack_triangles
+
+TRACE_SETBACK = 4  # In samples' widths.
 
 
 def render_views(
     mesh: Mesh, recipe: RenderRecipe, up: Axis, only: Sequence[int] | None = None
 ) -> np.ndarray:
     """uint8 views of `recipe.view_shape`, or just those of the cameras in `only`."""
-    frames = camera_frames(recipe.rig)
+    cameras = camera_frames(recipe.rig)
     if only is not None:
-        frames = frames[list(only)]
-    vertices = TO_Z_UP[up] @ mesh.vertices.T
-    normals = raster.face_normals(vertices, mesh.faces)
-    views = np.empty((len(frames), recipe.size, recipe.size), np.uint8)
-    side = 2 * recipe.size
-    canvas = np.empty((side, side), np.int32)
-    for frame, view in zip(frames, views, strict=True):
-        points, greys = raster.project(vertices, frame), raster.shade(normals, frame[2])
-        x, y, zoom = frame_view(points, mesh.faces, greys)
-        scale, middle = zoom * side, (side - 1) / 2
-        canvas.fill(raster.EMPTY)
-        setback = int(4 * raster.NEARNESS_PER_RADIUS / scale) << 8
-        offset = middle - x * scale, middle - y * scale
-        raster.draw(points, mesh.faces, greys, (scale, scale), offset, setback, canvas)
-        raster.resolve(canvas, view)
+        cameras = cameras[list(only)]
+    triangles = pack_triangles(mesh.vertices @ TO_Z_UP[up].T, mesh.faces)
+    views = np.full((len(cameras), recipe.size, recipe.size), 255, np.uint8)
+    for camera, view in zip(cameras, views, strict=True):
+        canvas, top, left = draw_samples(
+            triangles, camera, frame_view(triangles, camera), recipe.size
+        )
+        pixels = raster.resolve(canvas)
+        view[top : top + pixels.shape[0], left : left + pixels.shape[1]] = pixels
     return views
+
+
+def draw_samples(
+    triangles: np.ndarray, camera: np.ndarray, framing: Framing, size: int
+) -> tuple[np.ndarray, int, int]:
+    """The keys of the part of a view that the shape covers, and that part's first pixel."""
+    top = int(size * (1 - framing.height * framing.zoom) / 2 - 0.25)
+    left = int(size * (1 - framing.width * framing.zoom) / 2 - 0.25)
+    rows, columns = 2 * (size - 2 * top), 2 * (size - 2 * left)
+    canvas = np.full((rows + ceil(LANES / columns), columns), raster.EMPTY, np.int32)
+    scale = 2 * size * framing.zoom
+    place = [[framing.y, scale, (rows - 1) / 2], [framing.x, scale, (columns - 1) / 2]]
+    setback = ceil(TRACE_SETBACK * raster.NEARNESS_PER_RADIUS / scale) * 256
+    raster.draw(triangles, camera, np.array(place, np.float32), setback, canvas)
+    return canvas[:rows], top, left
