@@ -4,14 +4,12 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import replace
-from os.path import commonprefix
 from typing import NamedTuple
 
-from vnn_core.catalogs.names import file_name, folder_of
+from vnn_core.catalogs.names import common_folder, file_name, folder_of
 from vnn_core.catalogs.records import SPLIT_NAMES, ShapeRecord, Split
 
 _MI3DOR_NAME = re.compile(r"(.+)_(train|test)_\d+")
-_SHAPENET_FOLDER = re.compile(r"(?:^|/)(0\d{7})/[\w-]{20,}(?:/models)?$")
 
 
 class Layout(NamedTuple):
@@ -33,7 +31,6 @@ def benchmark_folders(shapes: list[ShapeRecord]) -> Layout | None:
     for name, recognise in (
         ("ModelNet layout (<class>/<split>/)", _class_then_split),
         ("<split>/<class>/ layout", _split_then_class),
-        ("ShapeNetCore layout (<synset>/<model>/)", _synsets),
     ):
         places = recognise(sizes)
         if 2 * sum(sizes[folder] for folder in places) > len(shapes):
@@ -56,11 +53,10 @@ def mi3dor_names(shapes: list[ShapeRecord]) -> Layout | None:
 def top_folders(shapes: list[ShapeRecord]) -> Layout:
     """The user's word that folders are classes: the first below any that wraps all the shapes."""
     folders = {folder_of(shape.id) for shape in shapes}
-    parts = {folder: folder.split("/") if folder else [] for folder in folders}
-    wrapper = len(commonprefix(list(parts.values())))
+    wrapper = common_folder(folders)
     if len(folders) == 1:  # one class
-        wrapper = max(wrapper - 1, 0)
-    below = {folder: names[wrapper:] for folder, names in parts.items()}
+        wrapper = folder_of(wrapper)
+    below = {folder: [n for n in folder[len(wrapper) :].split("/") if n] for folder in folders}
     # "train" beside "car" is a class. It is a split only where all its neighbours are.
     tops = {names[0].lower() for names in below.values() if names}
     split_first = len(tops) > 1 and tops <= SPLIT_NAMES.keys()
@@ -110,8 +106,3 @@ def _around_split(sizes: Counter[str], class_offset: int) -> _Places:
         return len({place.label for place in places.values()}) > 1, sum(sizes[f] for f in places)
 
     return max(by_wrapper.values(), key=merit, default={})
-
-
-def _synsets(sizes: Counter[str]) -> _Places:
-    matches = ((folder, _SHAPENET_FOLDER.search(folder)) for folder in sizes)
-    return {folder: _Place(match[1]) for folder, match in matches if match}

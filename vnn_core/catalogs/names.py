@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import takewhile
 
 from vnn_core.meshes.formats import MESH_SUFFIXES, UNSUPPORTED_SUFFIXES
 
@@ -10,6 +12,7 @@ IMAGE_SUFFIXES = frozenset(
     | {".avif", ".heic", ".heif"}
 )
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
+CSV_STEMS = ("all", "train", "val", "test")  # SHREC's
 LITTER = "hidden or system file"
 
 _LITTER = re.compile(
@@ -25,6 +28,12 @@ def file_name(path: str) -> str:
 
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
+
+
+def common_folder(folders: Iterable[str]) -> str:
+    """The deepest folder that is or holds each of these."""
+    levels = zip(*(folder.split("/") for folder in set(folders)), strict=False)
+    return "/".join(level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels))
 
 
 def suffix(path: str) -> str:
@@ -50,6 +59,12 @@ def is_image(path: str) -> bool:
 
 def is_archive(path: str) -> bool:
     return path.lower().endswith((".zip", *TAR_SUFFIXES))
+
+
+def is_classification(path: str) -> bool:
+    """Whether a benchmark's labels may be in this file."""
+    is_csv = suffix(path) == ".csv" and stem(path).lower() in CSV_STEMS
+    return (is_csv or suffix(path) == ".cla") and not is_litter(path)
 
 
 def is_litter(path: str) -> bool:

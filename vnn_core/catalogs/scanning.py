@@ -5,14 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from vnn_core.catalogs import names
+from vnn_core.catalogs.archive_sources import open_archive
 from vnn_core.catalogs.folders import Layout, benchmark_folders, mi3dor_names, top_folders
-from vnn_core.catalogs.readers import FolderReader, Missing
+from vnn_core.catalogs.manifests import is_manifest, read_manifest
+from vnn_core.catalogs.psb import psb_layout
+from vnn_core.catalogs.readers import FolderReader
 from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.catalogs.shapenet import shapenet_layout
 from vnn_core.catalogs.sources import FolderSource, PickedSource, Source
 from vnn_core.catalogs.views import view_sets
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, FileEntry, Location, printable
-from vnn_core.meshes.formats import MESH_SUFFIXES, check_size
+from vnn_core.meshes.formats import UNSUPPORTED_SUFFIXES
 from vnn_core.meshes.reading import read_mesh
 
 Labels = Literal["auto", "folders", "none"]
@@ -31,20 +35,36 @@ def scan(source: str, labels: Labels = "auto") -> Listing:
     """All the shapes in a folder, S3 prefix, archive, manifest or mesh file, or a VnnError."""
     location = Location.parse(source)
     skipped = Counter[str]()
-    file = location.entry()
-    if file is None:
-        files, name = _list_folder(location, skipped), location.name
+    entry = location.entry()
+    if entry and is_manifest(location.name):
+        files, layout = read_manifest(location, entry, skipped)
+        if labels == "folders":
+            layout = _label_rows_by_folder(layout)
     else:
-        files = PickedSource(location, {file.path: file}, FolderReader(location.parent))
-        name = names.stem(file.path)
-    layout = _recognise(files, _find_shapes(files, skipped), labels, skipped)
+        files = _list_file(location, entry, skipped) if entry else _list_folder(location, skipped)
+        layout = _recognise(files, _find_shapes(files, skipped), labels, skipped)
     records = [_checked(record, files) for record in layout.records]
+    if any(record.is_views and not record.error for record in records):
+        layout = layout._replace(name=f"{layout.name}; ready-made views")
     if labels == "none":
         records = [replace(record, label=None, sub_label=None) for record in records]
+        layout = layout._replace(name=f"{layout.name}; labels not used")
     if not records:
-        found = ", ".join(f"{count} {reason}" for reason, count in skipped.most_common())
+        found = ", ".join(f"{count} {reason}" for reason, count in (+skipped).most_common())
         raise VnnError(f"{location}: no 3D files found" + (f" (skipped: {found})" if found else ""))
+    name = names.stem(location.name).removesuffix(".tar") if entry else location.name
     return Listing(records, layout.name, +skipped, name, files)
+
+
+def _list_file(file: Location, entry: FileEntry, skipped: Counter[str]) -> Source:
+    if names.is_archive(file.name):
+        return open_archive(file, entry, skipped)
+    if not names.is_3d(file.name):
+        raise VnnError(
+            f"{file}: not a source: give a folder, a 3D file, a zip or tar archive, "
+            "or a manifest (.csv, .tsv, .jsonl or .parquet)"
+        )
+    return PickedSource(file, {file.name: entry}, FolderReader(file.parent))
 
 
 def _list_folder(folder: Location, skipped: Counter[str]) -> Source:
@@ -61,6 +81,8 @@ def _list_folder(folder: Location, skipped: Counter[str]) -> Source:
             skipped[reason] += 1
 
     files.update({entry.path: entry for entry in folder.walk(enter, on_skip)})
+    if folder.is_s3 and not files:
+        raise VnnError(f"{folder}: nothing is stored under this name")
     return FolderSource(folder, files, FolderReader(folder))
 
 
@@ -73,7 +95,7 @@ def _find_shapes(source: Source, skipped: Counter[str]) -> list[ShapeRecord]:
             meshes.append(path)
         elif names.is_image(path):
             images.append(path)
-        else:
+        elif not names.is_classification(path):
             skipped["archive within the source" if names.is_archive(path) else "not a 3D file"] += 1
     views = view_sets(images, meshes)
     skipped["image that is not a view"] += len(images) - sum(len(shape.paths) for shape in views)
@@ -84,10 +106,25 @@ def _find_shapes(source: Source, skipped: Counter[str]) -> list[ShapeRecord]:
 def _recognise(
     source: Source, shapes: list[ShapeRecord], labels: Labels, skipped: Counter[str]
 ) -> Layout:
-    layout = benchmark_folders(shapes) or mi3dor_names(shapes)
-    if layout is None:
-        layout = top_folders(shapes) if labels == "folders" else Layout("no labels", shapes)
-    return layout
+    if labels == "folders":
+        return benchmark_folders(shapes) or mi3dor_names(shapes) or top_folders(shapes)
+    return (
+        psb_layout(source, shapes, skipped)
+        or shapenet_layout(source, shapes, skipped)
+        or benchmark_folders(shapes)
+        or mi3dor_names(shapes)
+        or Layout("plain files, without labels", shapes)
+    )
+
+
+def _label_rows_by_folder(manifest: Layout) -> Layout:
+    by_path = [replace(record, id=record.paths[0]) for record in manifest.records]
+    folders = benchmark_folders(by_path) or top_folders(by_path)
+    records = [
+        replace(record, label=placed.label, sub_label=None)
+        for record, placed in zip(manifest.records, folders.records, strict=True)
+    ]
+    return Layout(f"{manifest.name}; folders as labels", records)
 
 
 def _checked(record: ShapeRecord, source: Source) -> ShapeRecord:
@@ -96,21 +133,11 @@ def _checked(record: ShapeRecord, source: Source) -> ShapeRecord:
         return record
     try:
         for path in record.paths:
-            _check_file(path, source)
+            source.check(path)
+        if names.suffix(path) in UNSUPPORTED_SUFFIXES:
+            read_mesh(b"", path)  # refuses by the name alone, and says what to export instead
     except Refused as cause:
         paths = tuple(map(printable, record.paths))
         label = record.label and printable(record.label)
         return replace(record, id=printable(record.id), paths=paths, label=label, error=str(cause))
     return record
-
-
-def _check_file(path: str, source: Source) -> None:
-    if printable(path) != path:
-        raise Refused("the name is not valid UTF-8: rename the file")
-    if path not in source.files:
-        raise Missing
-    if source.files[path].stamp == BROKEN_LINK:
-        raise Refused("a link to a file that does not exist")
-    if names.suffix(path) not in MESH_SUFFIXES and not names.is_image(path):
-        read_mesh(b"", path)  # refuses by the name alone, and says what to export instead
-    check_size(source.size(path))

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from vnn_core.catalogs.readers import FolderReader, Reader
+from vnn_core.catalogs.readers import FolderReader, Missing, Reader
 from vnn_core.catalogs.records import ShapeRecord
-from vnn_core.location import Location
+from vnn_core.errors import Refused, VnnError
+from vnn_core.location import BROKEN_LINK, Location, printable
+from vnn_core.meshes.formats import check_size
 from vnn_core.settings import fingerprint
 
 Batches = Sequence[Sequence[ShapeRecord]]
@@ -47,10 +49,23 @@ class Source(ABC):
         stamps = {path: self._stamp(path) for path in paths}
         return None if None in stamps.values() else fingerprint(stamps)
 
+    def check(self, path: str) -> None:
+        """Refused if the listing already shows that this file cannot be read."""
+        if printable(path) != path:
+            raise Refused("the name is not valid UTF-8: rename the file")
+        if path not in self.files:
+            raise Missing
+        if self.files[path].stamp == BROKEN_LINK:
+            raise Refused("a link to a file that does not exist")
+        check_size(self.size(path))
+
     def read(self, path: str) -> bytes:
         """One file that describes the catalog, read in this process."""
         [(_, reader)] = self.readers([[ShapeRecord(path, (path,))]])
-        return reader.read(path)
+        try:
+            return reader.read(path)
+        except Refused as cause:
+            raise VnnError(f"{self.uri_of(path)}: {cause}") from None
 
     def _stamp(self, path: str) -> str | None:
         return self.files[path].stamp if path in self.files else None
