@@ -19,6 +19,7 @@ class Protocol:
     removes_query: bool = False  # from its own ranking
     smallest_class: int = 1  # a query counts if the gallery holds this many of its class
     smallest_gallery: int = 2
+    miscellaneous: str | None = None  # a class whose members are never queries
 
 
 PROTOCOLS: dict[str, Protocol] = {
@@ -28,7 +29,7 @@ PROTOCOLS: dict[str, Protocol] = {
         Protocol("modelnet-mvcnn", "mAP", removes_query=True, smallest_class=2),
         Protocol("shrec16", "mAP", needs_list_lengths=True),
         Protocol("shrec17", "mAP", needs_list_lengths=True),
-        Protocol("psb", "FT", removes_query=True, smallest_class=3),
+        Protocol("psb", "FT", removes_query=True, smallest_class=3, miscellaneous="-1"),
         Protocol("mi3dor", "FT", same_set=False, smallest_gallery=20),
         Protocol("open-set", "mAP", same_set=False),
     )

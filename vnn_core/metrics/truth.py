@@ -40,6 +40,8 @@ class Truth:
             self.sub_classes[self.sub_classes == self.gallery] = UNLABELLED
         # The spare last count stays 0 and is what UNLABELLED indexes.
         sizes = np.bincount(self.gallery[self.gallery != UNLABELLED], minlength=len(codes) + 1)
+        if protocol.miscellaneous in codes:
+            sizes[codes[protocol.miscellaneous]] = 0
         self.class_size = sizes[self.queries]  # per query, counted in the gallery
         self.scored = self.class_size >= protocol.smallest_class
         self._check()
