@@ -144,7 +144,7 @@ def _shelf(rng: Generator) -> list[Mesh]:
 
 def _wing(root_y: float, chord: float, tip: ArrayLike, taper: float) -> Mesh:
     """A tapered plate from the fuselage's axis out to the offset `tip`."""
-    thickness = np.cross(tip, (0, 1, 0))
+    thickness = np.cross(np.asarray(tip), np.eye(3)[1])
     frame = np.array([(0, chord / 2, 0), -0.012 * thickness / np.linalg.norm(thickness)])
     return _loft(np.add([CORNERS @ frame, CORNERS @ frame * taper + tip], (0, root_y, 0)))
 

@@ -8,6 +8,7 @@ from vnn_core.errors import VnnError
 ProtocolName = Literal[
     "modelnet", "modelnet-mvcnn", "shrec16", "shrec17", "psb", "mi3dor", "open-set"
 ]
+DistanceName = Literal["cosine", "euclidean", "precomputed"]  # how to read a user's array
 
 
 @dataclass(frozen=True)
