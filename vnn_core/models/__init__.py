@@ -1,0 +1,1 @@
+"""View encoders, aggregators, models and presets."""

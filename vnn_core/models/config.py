@@ -1,0 +1,71 @@
+"""What a model is, as typed config. Importing this loads no numerical library."""
+
+import hashlib
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.settings import Settings
+
+# Raise it when the same config would give other features: stored ones are keyed on it.
+ENCODER_VERSION = 1
+FORMAT_VERSION = 1
+
+
+def weights_digest(weights: bytes) -> str:
+    return hashlib.sha256(weights).hexdigest()
+
+
+class EncoderConfig(Settings):
+    """A timm network and its preprocessing. The name's tag fixes the pixel mean and deviation."""
+
+    # A plain name only: a model's JSON comes from a store, and must not point at other sources.
+    name: str = Field("vit_small_patch14_dinov2.lvd142m", pattern=r"^\w[\w.-]*$")
+    size: int = Field(168, ge=14, le=1024)
+    # "tokens" needs a plain vision transformer; with any other network it means "pooled".
+    pooling: Literal["tokens", "pooled", "first-fc"] = "tokens"
+    drop_blank: bool = True
+    pretrained: bool = True
+    weights: str | None = None
+
+
+class HeadConfig(Settings):
+    """The trained part: per-view features in, a descriptor and class scores out."""
+
+    aggregator: str = Field("ngram", pattern=r"^[\w-]+$|^[\w.]+:\w+$")
+    sizes: tuple[PositiveInt, ...] = Field((3, 5, 7), min_length=1)
+    pooling: Literal["attention", "max"] = "attention"
+    circular: bool = True
+    standardise: bool = True
+    components: PositiveInt | None = 256
+    width: PositiveInt = 512
+    descriptor_size: PositiveInt = 512
+
+    @property
+    def imports_code(self) -> bool:
+        return ":" in self.aggregator
+
+
+class RankingConfig(Settings):
+    """How the best matches of the index are ranked again."""
+
+    shortlist: int = Field(100, ge=1, le=2000)
+    neighbours: int = Field(5, ge=0)
+
+
+class ModelSpec(Settings):
+    """All that is needed to render, encode and rank a query. With no head, it is untrained."""
+
+    format_version: int = FORMAT_VERSION
+    render: RenderRecipe = RenderRecipe()
+    encoder: EncoderConfig = EncoderConfig()
+    head: HeadConfig | None = None
+    classes: tuple[str, ...] = ()
+    ranking: RankingConfig = RankingConfig()
+
+    @model_validator(mode="after")
+    def _grams_fit_the_rig(self) -> Self:
+        if self.head and max(self.head.sizes) > self.render.view_count:
+            raise ValueError(f"an n-gram size exceeds the {self.render.view_count} views")
+        return self

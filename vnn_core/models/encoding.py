@@ -1,0 +1,106 @@
+"""Views to feature vectors. With a warm cache, the CPU path loads neither torch nor timm."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from PIL import Image
+
+from vnn_core.errors import VnnError
+from vnn_core.models.config import ENCODER_VERSION, EncoderConfig, weights_digest
+from vnn_core.models.runtime import cached_graph, open_session
+from vnn_core.settings import fingerprint
+
+Encode = Callable[[np.ndarray], np.ndarray]
+
+
+class ViewEncoder:
+    """Maps uint8 views, (N, H, W) or (N, H, W, 3), to float16 features (N, D).
+
+    The CPU runs int8 on ONNX Runtime, a GPU runs torch in mixed precision, and `exact` runs torch
+    in fp32. A view's features never depend on the other views of a call.
+    """
+
+    def __init__(
+        self,
+        config: EncoderConfig,
+        weights: bytes | None = None,
+        threads: int | None = None,
+        device: str = "cpu",
+        exact: bool = False,
+    ) -> None:
+        _check_weights(config, weights)
+        self.config = config
+        graph = _graph(config, weights) if device == "cpu" and not exact else b""
+        if graph:
+            self._encode = _on_runtime(graph, config.size, threads or os.cpu_count() or 1)
+        else:
+            self._encode = _on_torch(config, weights, threads, device, exact)
+
+    def __call__(self, views: np.ndarray) -> np.ndarray:
+        if views.dtype != np.uint8 or views.ndim < 3 or views.shape[3:] not in ((), (3,)):
+            found = f"{views.dtype} {views.shape}"
+            raise ValueError(f"views must be uint8 (N, H, W) or (N, H, W, 3), not {found}")
+        if not len(views):
+            return self(np.zeros((1, *views.shape[1:]), np.uint8))[:0]
+        return self._encode(views).astype(np.float16)
+
+
+def prepare(config: EncoderConfig, weights: bytes | None = None) -> None:
+    """Download and convert the encoder, unless this machine's cache already holds it."""
+    _check_weights(config, weights)
+    _graph(config, weights)
+
+
+def _check_weights(config: EncoderConfig, weights: bytes | None) -> None:
+    if config.weights != (weights and weights_digest(weights)):
+        raise VnnError(f"these are not the weights of {config.name} that the model names")
+
+
+def _graph(config: EncoderConfig, weights: bytes | None) -> bytes:
+    def export() -> bytes:
+        from vnn_core.models.exporting import export_encoder
+        from vnn_core.models.network import ViewNetwork
+
+        return export_encoder(ViewNetwork(config, weights))
+
+    return cached_graph(f"encoder-{fingerprint(config, ENCODER_VERSION)}", export)
+
+
+def _on_runtime(graph: bytes, size: int, threads: int) -> Encode:
+    session = open_session(graph)
+
+    def encode_one(view: np.ndarray) -> np.ndarray:
+        image = Image.fromarray(view).resize((size, size), Image.Resampling.BICUBIC)
+        pixels = np.atleast_3d(np.asarray(image, np.float32)).transpose(2, 0, 1)
+        return session.run(None, {"x": pixels[None]})[0]
+
+    def encode(views: np.ndarray) -> np.ndarray:
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(encode_one, views)))
+
+    return encode
+
+
+def _on_torch(
+    config: EncoderConfig, weights: bytes | None, threads: int | None, device: str, exact: bool
+) -> Encode:
+    import torch
+
+    from vnn_core.models.network import ViewNetwork, mixed_precision, to_pixels
+
+    if threads:
+        torch.set_num_threads(threads)
+    network = ViewNetwork(config, weights).to(device)
+    batch_size = 12 if device == "cpu" else 256
+
+    def encode(views: np.ndarray) -> np.ndarray:
+        features = []
+        with torch.inference_mode(), mixed_precision(device, not exact and device != "cpu"):
+            for start in range(0, len(views), batch_size):
+                batch = torch.tensor(views[start : start + batch_size], device=device)
+                features.append(network(to_pixels(batch, config.size)).float())
+        return torch.cat(features).cpu().numpy()
+
+    return encode

@@ -1,0 +1,107 @@
+"""Named recipes, and how a user's file and flags change them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from vnn_core.errors import VnnError
+from vnn_core.models.config import EncoderConfig, HeadConfig, ModelSpec, RankingConfig
+from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.settings import Settings
+from vnn_core.training.config import TrainConfig
+
+
+class Recipe(Settings):
+    """Every choice between a mesh and a ranking."""
+
+    render: RenderRecipe = RenderRecipe()
+    encoder: EncoderConfig = EncoderConfig()
+    head: HeadConfig = HeadConfig()
+    train: TrainConfig = TrainConfig()
+    ranking: RankingConfig = RankingConfig()
+
+    def model_spec(self, classes: Sequence[str] | None = None) -> ModelSpec:
+        """The spec of a model trained on `classes`, or of the untrained one."""
+        return ModelSpec(
+            render=self.render,
+            encoder=self.encoder,
+            head=self.head if classes else None,
+            classes=tuple(classes or ()),
+            ranking=self.ranking,
+        )
+
+
+def _paper(encoder: str) -> Recipe:
+    return Recipe(
+        encoder=EncoderConfig(name=encoder, size=224, pooling="first-fc", drop_blank=False),
+        head=HeadConfig(circular=False, standardise=False, components=None),
+        train=TrainConfig(
+            epochs=150,
+            min_steps=0,
+            batch_size=8,
+            optimiser="sgd",
+            rate=1e-3,
+            encoder_rate=1e-3,
+            schedule="constant",
+            momentum=0.9,
+            weight_decay=1e-4,
+            clip_value=0.01,
+            label_smoothing=0,
+            tune_blocks="all",
+            freeze_batch_norm=False,
+            augment=False,
+            dropout=0,
+        ),
+        ranking=RankingConfig(neighbours=0),
+    )
+
+
+PRESETS = {
+    "default": Recipe(),
+    "paper": _paper("vgg11_bn.tv_in1k"),
+    "paper-vgg19": _paper("vgg19_bn.tv_in1k"),
+    "mvcnn": Recipe(head=HeadConfig(aggregator="mvcnn", components=None)),
+    "unaligned": Recipe(render=RenderRecipe(rig="dodecahedron80")),
+    "tiny": Recipe(
+        render=RenderRecipe(size=56),
+        encoder=EncoderConfig(size=56),
+        head=HeadConfig(components=32, width=32),
+        train=TrainConfig(epochs=3, min_steps=0, batch_size=4, rate=3e-3),
+    ),
+}
+
+
+def load_recipe(
+    preset: str = "default",
+    yaml_path: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Recipe:
+    """A preset, changed by a YAML file and then by `overrides`, which nest as the file does."""
+    if preset not in PRESETS:
+        raise VnnError(f"no preset {preset}: use one of {', '.join(PRESETS)}")
+    fields = PRESETS[preset].model_dump()
+    for changes in (_read(Path(yaml_path)) if yaml_path else {}, overrides or {}):
+        for section, values in changes.items():
+            if section not in fields or not isinstance(values, Mapping | None):
+                raise VnnError(f"{section}: settings go under {', '.join(fields)}")
+            fields[section].update(values or {})
+    try:
+        recipe = Recipe.model_validate(fields)
+        ModelSpec(render=recipe.render, head=recipe.head)
+    except ValidationError as error:
+        causes = (f"{'.'.join(map(str, e['loc'])) or 'head'}: {e['msg']}" for e in error.errors())
+        raise VnnError("; ".join(causes)) from error
+    return recipe
+
+
+def _read(path: Path) -> Mapping[str, Any]:
+    try:
+        changes = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise VnnError(f"cannot read {path}: {error}") from error
+    if not isinstance(changes, Mapping):
+        raise VnnError(f"{path} must hold sections of settings, such as 'train: {{epochs: 5}}'")
+    return changes

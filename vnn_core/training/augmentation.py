@@ -1,0 +1,16 @@
+"""Random changes to a batch, made on its device."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+MAX_ZOOM, MAX_SHIFT = 0.1, 0.1
+
+
+def jitter_pixels(pixels: Tensor) -> Tensor:
+    """Zoom and shift each view (N, C, H, W) a little, over white."""
+    noise = torch.rand(len(pixels), 3, device=pixels.device) * 2 - 1
+    zoom = torch.eye(2, device=pixels.device) * (1 + MAX_ZOOM * noise[:, 0, None, None])
+    transform = torch.cat([zoom, MAX_SHIFT * noise[:, 1:, None]], 2)
+    grid = functional.affine_grid(transform, list(pixels.shape), align_corners=False)
+    return 255 - functional.grid_sample(255 - pixels, grid, align_corners=False)
