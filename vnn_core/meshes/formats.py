@@ -57,6 +57,10 @@ MAX_FILE_BYTES = 3 << 30  # ten million triangles take up to 2.8 GB as ASCII STL
 MAX_TRIANGLES = 25_000_000  # after instancing
 MAX_VERTICES = 3 * MAX_TRIANGLES
 MAX_INSTANCES = 1_000_000  # nodes of a scene, after instancing
+MAX_EXPANSION = 250  # of a zipped part; meshes expand 5 to 30 times
+MAX_LINE_BYTES = 64 << 20
+MAX_NUMBERS = 170_000_000  # in an ASCII PLY file or one COLLADA list
+MAX_XML_TAGS = 12_000_000  # in a COLLADA file
 
 
 def check_size(size: int) -> None:

@@ -56,7 +56,7 @@ def checked_indices(indices: np.ndarray, vertex_count: int) -> np.ndarray:
     """Vertex numbers of any numeric type as int32, once they are known to name a vertex."""
     indices = np.asarray(indices)
     if indices.size and not 0 <= indices.min() <= indices.max() < vertex_count:
-        raise Refused(f"index out of range: a face names none of the {vertex_count:,} vertices")
+        raise Refused("index out of range: a face names a vertex that does not exist")
     whole = np.require(indices, np.int32, "CWA")
     if indices.dtype.kind == "f" and (whole != indices).any():
         raise Refused("malformed face: a vertex index is not a whole number")

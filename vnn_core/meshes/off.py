@@ -5,10 +5,11 @@ import re
 import numpy as np
 
 from vnn_core.errors import Refused
+from vnn_core.meshes.arrays import Growing, gather
 from vnn_core.meshes.formats import check_counts, check_holds
 from vnn_core.meshes.mesh import Mesh, checked_indices, checked_mesh
 from vnn_core.meshes.polygons import triangulate
-from vnn_core.meshes.text import gather, points, scan_lines, utf8
+from vnn_core.meshes.text import points, scan_lines, utf8
 
 _GAP = rb"(?:\s|#[^\r\n]*+)*+"
 # ModelNet glues the first count to the keyword.
@@ -32,8 +33,8 @@ def read(data: bytes) -> Mesh:
     check_counts(vertex_count, face_count)
 
     vertices = np.empty((vertex_count, 3))
-    corners, sizes = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
-    seen = triangles = 0
+    corners, sizes = Growing(np.int32), Growing(np.int32)
+    seen = 0
     for lines in scan_lines(text, header.end()):
         if seen + len(lines.sizes) > line_count + int(header["edges"] or 0):
             raise Refused("malformed: the file has more lines than its header declares")
@@ -44,14 +45,12 @@ def read(data: bytes) -> Mesh:
             raise Refused("malformed: the file has more faces than its header declares")
         starts = lines.starts[faces]
         declared = lines.values.take(starts)
-        if not ((declared >= 0) & (declared < lines.sizes[faces]) & (declared % 1 == 0)).all():
+        size = declared.astype(np.int64)
+        if not ((size == declared) & (size >= 0) & (size < lines.sizes[faces])).all():
             raise Refused("truncated or malformed: a face has fewer corners than it declares")
-        sizes.append(declared.astype(np.int64))
-        corners.append(checked_indices(gather(lines.values, starts + 1, sizes[-1]), vertex_count))
+        sizes.extend(size)
+        corners.extend(checked_indices(gather(lines.values, starts + 1, size), vertex_count))
         seen += len(lines.sizes)
-        triangles += len(corners[-1]) - 2 * len(starts)
-        check_counts(triangles=triangles)
+        check_counts(triangles=len(corners) - 2 * len(sizes))
     check_holds(line_count, seen)
-    return checked_mesh(
-        vertices, triangulate(vertices, np.concatenate(corners), np.concatenate(sizes))
-    )
+    return checked_mesh(vertices, triangulate(vertices, corners.array(), sizes.array()))

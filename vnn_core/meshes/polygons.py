@@ -6,15 +6,9 @@ import mapbox_earcut
 import numba
 import numpy as np
 
+from vnn_core.errors import Refused
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.mesh import checked_indices, edge, kernel_points
-
-
-def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The ranges from each start to start + size, joined."""
-    positions = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    positions += np.arange(len(positions))
-    return positions
 
 
 def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -23,11 +17,13 @@ def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) ->
     `corners` holds the polygons' vertex indices one after another, `sizes` how many each has.
     """
     corners = checked_indices(corners, len(vertices)).ravel()
-    if (sizes == 3).all():
+    if len(corners) == 3 * len(sizes) and (sizes == 3).all():
         return corners.reshape(-1, 3)
+    if not ((sizes >= 0) & (sizes <= len(corners))).all():
+        raise Refused("malformed: a polygon has an impossible number of corners")
     sizes = sizes.astype(np.int64)
-    if sizes.min() < 0 or sizes.sum() != len(corners):
-        raise ValueError("the polygons' sizes do not add up to their corners")
+    if sizes.sum() != len(corners):
+        raise Refused("malformed: the polygons' sizes do not add up to their corners")
     most = int(np.maximum(sizes - 2, 0).sum())
     check_counts(triangles=most)
     faces, concave = np.empty((most, 3), np.int32), np.zeros(len(sizes), np.bool_)

@@ -9,11 +9,10 @@ import numba
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.formats import MAX_TRIANGLES
-from vnn_core.meshes.polygons import spans
+from vnn_core.meshes.arrays import Growing, gather
+from vnn_core.meshes.formats import MAX_LINE_BYTES, MAX_NUMBERS
 
 BLOCK_BYTES = 1 << 20
-MAX_NUMBERS = 8 * MAX_TRIANGLES
 
 _LINE_END = re.compile(rb"[\r\n]")
 _SPACE = re.compile(rb"\s")
@@ -51,27 +50,12 @@ def scan_lines(text: bytes, start: int = 0, keywords: Sequence[bytes] = ()) -> I
 
 def scan_numbers(text: bytes, start: int = 0) -> np.ndarray:
     """Every number of a text whose line ends mean nothing."""
-    blocks, count = [np.empty(0)], 0
+    numbers = Growing(np.float64)
     for lines in _scan_blocks(text, start, (), _SPACE):
-        blocks.append(lines.values)
-        count += len(lines.values)
-        check_numbers(count)
-    return np.concatenate(blocks)
-
-
-def check_numbers(count: int) -> None:
-    if count > MAX_NUMBERS:
-        raise Refused(f"too large: over the limit of {MAX_NUMBERS:,} numbers in a row")
-
-
-def gather(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """`sizes` values from each of `starts`, joined."""
-    if len(starts) > 1 and (sizes == sizes[0]).all():
-        stride = starts[1] - starts[0]
-        if (np.diff(starts) == stride).all():  # a table, as most files are
-            windows = np.lib.stride_tricks.sliding_window_view(values, sizes[0])
-            return windows[starts[0] : starts[-1] + 1 : stride].flatten()
-    return values.take(spans(starts, sizes))
+        numbers.extend(lines.values)
+        if len(numbers) > MAX_NUMBERS:
+            raise Refused(f"too large: over the limit of {MAX_NUMBERS:,} numbers in one list")
+    return numbers.array()
 
 
 def points(lines: Lines, chosen: np.ndarray | slice) -> np.ndarray:
@@ -89,8 +73,8 @@ def _scan_blocks(
     while start < len(text):
         cut = boundary.search(text, start + BLOCK_BYTES)
         end = cut.end() if cut else len(text)
-        if end - start > 64 * BLOCK_BYTES:
-            raise Refused(f"too large: a line is over the limit of {64 * BLOCK_BYTES:,} bytes")
+        if end - start > MAX_LINE_BYTES:
+            raise Refused(f"too large: a line is over the limit of {MAX_LINE_BYTES:,} bytes")
         # The kernel relies on the last line end, and looks up to three bytes ahead.
         block = b"".join([memoryview(text)[start:end], b"\n\n\n"])
         room = len(block) // 2

@@ -1,0 +1,62 @@
+"""STL, binary and ASCII."""
+
+import re
+
+import numpy as np
+
+from vnn_core.errors import Refused
+from vnn_core.meshes.arrays import Growing
+from vnn_core.meshes.formats import check_counts, check_holds
+from vnn_core.meshes.mesh import Mesh, checked_mesh
+from vnn_core.meshes.polygons import triangulate
+from vnn_core.meshes.text import points, scan_lines, utf8
+
+_HEADER_BYTES = 84
+_TRIANGLE = np.dtype([("normal", "V12"), ("corners", "V36"), ("attribute", "V2")])
+_ASCII_START = re.compile(rb"(?i)\b(?:facet\s+normal|outer\s+loop|end\s*solid)\b")
+_ASCII_END = re.compile(rb"(?i)end\s*solid(?![\s\S]*\n\s*(?:facet|solid|vertex)\b)")
+_KEYWORDS = (b"vertex", b"endloop")
+_VERTEX, _END_LOOP = range(2)
+
+
+def read(data: bytes) -> Mesh:
+    # Many binary files start with "solid" too, so their size and their zero bytes decide.
+    count = int.from_bytes(data[80:_HEADER_BYTES], "little")
+    if len(data) != _HEADER_BYTES + count * _TRIANGLE.itemsize:
+        head = utf8(data[:2048])
+        if _ASCII_START.search(head) and b"\0" not in head[80:].rstrip(b"\0"):
+            return _read_ascii(utf8(data))
+    return _read_binary(data, count)
+
+
+def _read_binary(data: bytes, count: int) -> Mesh:
+    held, remainder = divmod(len(data) - _HEADER_BYTES, _TRIANGLE.itemsize)
+    if not count and not remainder and data.count(0, _HEADER_BYTES) < len(data) - _HEADER_BYTES:
+        count = held  # written as a stream, the count never filled in
+    check_holds(count, held)
+    check_counts(triangles=count)
+    trailer = data[_HEADER_BYTES + count * _TRIANGLE.itemsize :]
+    if trailer and len(trailer) == data.count(b"\r\n") == data.count(b"\n"):
+        raise Refused("malformed: a binary file whose line ends were converted as if it were text")
+    if not remainder and trailer.strip(b"\0"):
+        raise Refused("malformed: the file has more triangles than its header declares")
+    corners = np.frombuffer(data, _TRIANGLE, count, _HEADER_BYTES)["corners"].copy()
+    faces = np.arange(3 * count, dtype=np.int32).reshape(-1, 3)
+    return checked_mesh(corners.view("<f4").reshape(-1, 3), faces)
+
+
+def _read_ascii(text: bytes) -> Mesh:
+    if not _ASCII_END.search(text[-4096:]):
+        raise Refused("truncated: the closing 'endsolid' is missing")
+    coordinates, loop_ends = Growing(np.float64), Growing(np.int32)
+    for lines in scan_lines(text, keywords=_KEYWORDS):
+        is_vertex = lines.kinds == _VERTEX
+        loop_ends.extend(len(coordinates) // 3 + np.cumsum(is_vertex)[lines.kinds == _END_LOOP])
+        coordinates.extend(points(lines, is_vertex))
+        check_counts(len(coordinates) // 3, len(loop_ends))
+    vertices = coordinates.array().reshape(-1, 3)
+    sizes = np.diff(loop_ends.array(), prepend=0)
+    if (sizes < 3).any() or (not len(sizes) and b"vertex" in text[:4096].lower()):
+        raise Refused("malformed: a facet does not have three vertices, each on its own line")
+    corners = np.arange(len(vertices), dtype=np.int32)
+    return checked_mesh(vertices, triangulate(vertices, corners, sizes))

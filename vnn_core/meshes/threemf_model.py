@@ -1,0 +1,114 @@
+"""One model part of a 3MF package. It is streamed, since a tree of it takes 800 bytes a face."""
+
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import IO
+from xml.parsers import expat
+
+import numpy as np
+
+from vnn_core.errors import Refused
+from vnn_core.meshes.arrays import Growing
+from vnn_core.meshes.formats import MAX_VERTICES, check_counts
+from vnn_core.meshes.markup import refuse_entities
+from vnn_core.meshes.mesh import checked_indices
+from vnn_core.meshes.text import BLOCK_BYTES, scan_numbers
+
+BUILD = "<build>"  # the id under which the build's items are held as an object's components
+
+_PATH = "http://schemas.microsoft.com/3dmanufacturing/production/2015/06 path"
+_KNOWN_EXTENSIONS = ("/core/", "/production/", "/material/", "/slice/", "/trianglesets/")
+_UNSUPPORTED = {
+    "beamlattice": "a beam lattice",
+    "booleanshape": "a boolean shape",
+    "displacementmesh": "a displacement mesh",
+    "levelset": "a level set",
+}
+_XYZ, _CORNERS = itemgetter("x", "y", "z"), itemgetter("v1", "v2", "v3")
+
+
+@dataclass
+class ModelObject:
+    is_model: bool = True  # and no support or other aid
+    components: list[tuple[str | None, str, np.ndarray]] = field(default_factory=list)
+    coordinates: Growing = field(default_factory=lambda: Growing(np.float64))
+    corners: Growing = field(default_factory=lambda: Growing(np.int32))
+
+    def vertices(self) -> np.ndarray:
+        return self.coordinates.array().reshape(-1, 3)
+
+    def faces(self) -> np.ndarray:
+        return self.corners.array().reshape(-1, 3)
+
+
+class Model:
+    def __init__(self, part: IO[bytes], triangles_elsewhere: int) -> None:
+        self.objects = {BUILD: ModelObject()}
+        self.triangles = self._vertices = self._instances = 0
+        self._current = ModelObject()
+        self._coordinates: list[str] = []
+        self._corners: list[str] = []
+        self._namespaces: dict[str | None, str] = {}
+        self._core = self._vertex_tag = self._triangle_tag = ""
+
+        parser = expat.ParserCreate(namespace_separator=" ")
+        parser.StartNamespaceDeclHandler = self._namespaces.__setitem__
+        parser.StartElementHandler = self._start
+        parser.EntityDeclHandler = refuse_entities
+        try:
+            while block := part.read(BLOCK_BYTES):
+                parser.Parse(block)
+                self._flush()
+                check_counts(self._vertices, triangles_elsewhere + self.triangles, self._instances)
+            parser.Parse(b"", True)
+        except expat.ExpatError as error:
+            raise Refused(f"truncated or malformed XML: {error}") from error
+        self._flush()
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == self._triangle_tag:
+            self._corners += _CORNERS(attributes)
+        elif tag == self._vertex_tag:
+            self._coordinates += _XYZ(attributes)
+        else:
+            self._start_structure(tag, attributes)
+
+    def _start_structure(self, tag: str, attributes: dict[str, str]) -> None:
+        name = tag.rpartition(" ")[2]
+        if not self._vertex_tag:
+            self._core = tag.removesuffix(name)
+            self._vertex_tag, self._triangle_tag = f"{self._core}vertex", f"{self._core}triangle"
+            for prefix in attributes.get("requiredextensions", "").split():
+                namespace = self._namespaces.get(prefix, prefix)
+                if not any(known in namespace for known in _KNOWN_EXTENSIONS):
+                    raise Refused(f"unsupported required extension: {namespace}")
+        elif name in _UNSUPPORTED:
+            raise Refused(f"unsupported feature: {_UNSUPPORTED[name]}")
+        elif tag == f"{self._core}object":
+            self._flush()
+            self._instances += 1
+            self._current = ModelObject(attributes.get("type", "model") in ("model", "surface"))
+            if self.objects.setdefault(attributes["id"], self._current) is not self._current:
+                raise Refused(f"malformed: two objects have the id {attributes['id']!r}")
+        elif tag in (f"{self._core}component", f"{self._core}item"):
+            self._instances += 1
+            matrix = np.eye(4)
+            if transform := attributes.get("transform"):
+                matrix[:3] = scan_numbers(transform.encode()).reshape(4, 3).T
+            holder = self.objects[BUILD] if name == "item" else self._current
+            holder.components.append((attributes.get(_PATH), attributes["objectid"], matrix))
+
+    def _flush(self) -> None:
+        """Turns the attributes gathered so far into numbers."""
+        self._vertices += len(self._coordinates) // 3
+        self.triangles += len(self._corners) // 3
+        self._current.coordinates.extend(_take_numbers(self._coordinates))
+        self._current.corners.extend(checked_indices(_take_numbers(self._corners), MAX_VERTICES))
+
+
+def _take_numbers(words: list[str]) -> np.ndarray:
+    numbers = scan_numbers(" ".join(words).encode())
+    if len(numbers) != len(words):
+        raise Refused("malformed: an attribute of a vertex or triangle is not one number")
+    words.clear()
+    return numbers
