@@ -85,9 +85,9 @@ _define(operator.gt, ">", ">")
 _define(operator.eq, "==", "==")
 
 
-def _address(builder: ir.IRBuilder, data: ir.Value, at: ir.Value) -> tuple[ir.Value, ir.Type]:
+def _address(builder: ir.IRBuilder, data: ir.Value, at: ir.Value) -> ir.Value:
     vector = ir.VectorType(data.type.pointee, LANES)
-    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer()), vector
+    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
 
 
 @intrinsic
@@ -95,19 +95,23 @@ def load(_: Any, array: Any, at: Any) -> tuple:
     """Eight elements of a contiguous array, from a flat index that is not checked."""
 
     def emit(builder: ir.IRBuilder, data: ir.Value, index: ir.Value) -> ir.Value:
-        return builder.load(_address(builder, data, index)[0], align=4)
+        return builder.load(_address(builder, data, index), align=4)
 
     return _lower(Lanes(array.dtype), (array, at), (array, at), emit)
 
 
 @intrinsic
-def store(_: Any, array: Any, at: Any, values: Any) -> tuple:
-    """The reverse of `load`."""
+def store(_: Any, array: Any, at: Any, vectors: Any, stride: Any) -> tuple:
+    """Write a tuple of vectors from a flat index, each `stride` elements after the last."""
 
-    def emit(builder: ir.IRBuilder, data: ir.Value, index: ir.Value, vector: ir.Value) -> None:
-        builder.store(vector, _address(builder, data, index)[0], align=4)
+    def emit(builder: ir.IRBuilder, data: ir.Value, *arguments: ir.Value) -> None:
+        index, values, step = arguments
+        for vector in cgutils.unpack_tuple(builder, values):
+            builder.store(vector, _address(builder, data, index), align=4)
+            data = builder.gep(data, [step])
 
-    return _lower(types.void, (array, at, values), (array, at, Lanes(array.dtype)), emit)
+    given = (array, at, vectors, stride)
+    return _lower(types.void, given, given, emit)
 
 
 @intrinsic

@@ -36,7 +36,7 @@ CENTRE_KEY, NEARNESS_PER_RADIUS = 3 << 29, 1.5e6
 OVERLAP = 2e-3  # Spans grow by this many samples, so that rounding opens no crack.
 TINY = 1e-12
 BATCH = 128  # Triangles set up at a time, so that their table stays in the CPU's first cache.
-FIRST, LAST, ACROSS, FIELDS = 12, 13, 14, 15  # The table's rows, after an outline's twelve.
+FIRST, STEPS, ACROSS, FIELDS = 12, 13, 14, 15  # The table's rows, after an outline's twelve.
 QUEUE = 1024  # Samples of thin triangles gathered before they are drawn.
 
 
@@ -75,8 +75,7 @@ def bounds(triangles: np.ndarray, camera: np.ndarray) -> tuple[float, float, flo
                 most(right, x),
             )
     sides = np.empty((4, LANES), np.float32)
-    for row, side in enumerate((top, left, bottom, right)):
-        store(sides, row * LANES, side)
+    store(sides, 0, (top, left, bottom, right), LANES)
     return sides[0].min(), sides[1].min(), sides[2].max(), sides[3].max()
 
 
@@ -126,10 +125,16 @@ def _outline(a: tuple, b: tuple, c: tuple, grey: Vector) -> tuple:
 
 
 @inlined
+def _field(table: np.ndarray, field: int, t: int) -> float:
+    return table[field * BATCH + t]
+
+
+@inlined
 def _read_outline(table: np.ndarray, t: int) -> tuple:
     return (
-        table[0, t], table[1, t], table[2, t], table[3, t], table[4, t], table[5, t],
-        table[6, t], table[7, t], table[8, t], table[9, t], table[10, t], table[11, t],
+        _field(table, 0, t), _field(table, 1, t), _field(table, 2, t), _field(table, 3, t),
+        _field(table, 4, t), _field(table, 5, t), _field(table, 6, t), _field(table, 7, t),
+        _field(table, 8, t), _field(table, 9, t), _field(table, 10, t), _field(table, 11, t),
     )  # fmt: skip
 
 
@@ -168,28 +173,60 @@ def _plot(keys: np.ndarray, queue: np.ndarray, count: int) -> None:
 
 
 @inlined
-def _enqueue(queue: np.ndarray, at: int, sample: tuple) -> None:
-    store(queue, at, sample[0])
-    store(queue, queue.shape[1] + at, sample[1])
+def _load_corner(table: np.ndarray, at: int) -> tuple:
+    return load(table, at), load(table, at + BATCH), load(table, at + 2 * BATCH)
+
+
+@inlined
+def _set_up(table: np.ndarray, t: int, queue: np.ndarray, stride: float, setback: int) -> None:
+    """Turn eight triangles' corners into outlines, and queue the first sample of the thin ones."""
+    a, b = _load_corner(table, t), _load_corner(table, t + 3 * BATCH)
+    c, grey = _load_corner(table, t + 6 * BATCH), load(table, t + 9 * BATCH)
+    height = c[0] - a[0]
+    width = most(most(a[1], b[1]), c[1]) - least(least(a[1], b[1]), c[1])
+    twice_area = magnitude((b[1] - a[1]) * height - (c[1] - a[1]) * (b[0] - a[0]))
+    thin = twice_area < most(width, height) * 0.99 + TINY
+    level = thin & (width > height)  # These are walked by column: swap x and y.
+    a, b, c = _sorted(_turned(level, a), _turned(level, b), _turned(level, c), False)
+    outline, across = _outline(a, b, c, grey), where(level, stride, 1)
+    first, last = least(ceil(a[0]), floor(c[0] + 0.5)), floor(c[0])
+    store(table, t, (*outline, first, last - first, where(thin, across, 0)), BATCH)
+    index, key = _thin_sample(outline, first, across, stride, setback)
+    store(queue, t, (index, where(thin, key, 0)), queue.shape[1])
 
 
 @inlined
 def _fill(table: np.ndarray, t: int, spans: np.ndarray, canvas: np.ndarray) -> None:
-    outline, first = _read_outline(table, t), table[FIRST, t]
-    rows = int(table[LAST, t] - first) + 1
+    """Draw a wide triangle."""
+    outline, rows = _read_outline(table, t), int(_field(table, STEPS, t)) + 1
+    y = lane_numbers() + _field(table, FIRST, t)
     for row in range(0, rows, LANES):
-        y = lane_numbers() + (first + np.float32(row))
         x, start, end = _span(outline, y)
         column = ceil(x + start - OVERLAP)
-        _enqueue(spans, row, (to_int(y * canvas.shape[1] + column), _key(outline, y, column - x)))
-        store(spans, 2 * spans.shape[1] + row, to_int(floor(x + end + OVERLAP) + 1 - column))
+        at, length = to_int(y * canvas.shape[1] + column), to_int(x + end + OVERLAP + 1 - column)
+        store(spans, row, (at, _key(outline, y, column - x), length), spans.shape[1])
+        y = y + LANES
     lanes, step = to_int(lane_numbers()), int(outline[10]) * 256
     for row in range(rows):
         at, key, left = spans[0, row], lanes * step + spans[1, row], spans[2, row]
         while left > LANES:
-            store(canvas, at, most(load(canvas, at), key))
+            store(canvas, at, (most(load(canvas, at), key),), 0)
             at, key, left = at + LANES, key + LANES * step, left - LANES
-        store(canvas, at, most(load(canvas, at), where(lanes < left, key, 0)))
+        store(canvas, at, (most(load(canvas, at), where(lanes < left, key, 0)),), 0)
+
+
+@inlined
+def _walk(
+    table: np.ndarray, t: int, queue: np.ndarray, at: int, stride: float, setback: int
+) -> int:
+    """Queue a thin triangle's samples after its first, and count them."""
+    outline, steps = _read_outline(table, t), int(_field(table, STEPS, t))
+    rows = lane_numbers() + _field(table, FIRST, t) + 1
+    for step in range(0, steps, LANES):
+        sample = _thin_sample(outline, rows, _field(table, ACROSS, t), stride, setback)
+        store(queue, at + step, sample, queue.shape[1])
+        rows = rows + LANES
+    return steps
 
 
 @kernel
@@ -203,54 +240,32 @@ def draw(
     """
     frame, stride, keys = _as_tuples(camera), np.float32(canvas.shape[1]), canvas.reshape(-1)
     placing = (place[0, 0], place[0, 1], place[0, 2]), (place[1, 0], place[1, 1], place[1, 2])
-    table = np.empty((FIELDS, BATCH), np.float32)
-    thin_ones, wide_ones = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint32)
+    table = np.empty(FIELDS * BATCH, np.float32)
+    thin, wide = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint32)
     queue = np.empty((3, QUEUE + max(canvas.shape) + LANES), np.int32)
     for batch in range(0, len(triangles) * LANES, BATCH):
         count = min(BATCH, len(triangles) * LANES - batch)
-
-        # A lane to a triangle: set each up, and take a thin one's first step, often its only one.
         for t in range(0, count, LANES):
             at = (batch + t) // LANES * BLOCK
             a = _corner(triangles, at, frame, placing)
             b = _corner(triangles, at + 3 * LANES, frame, placing)
             c = _corner(triangles, at + 6 * LANES, frame, placing)
-            facing = magnitude(_dot(triangles, at + 9 * LANES, frame[2]))
             a, b, c = _sorted(a, b, c, True)  # From here on, winding can't change a rounding.
-            height = c[0] - a[0]
-            width = most(most(a[1], b[1]), c[1]) - least(least(a[1], b[1]), c[1])
-            area = magnitude((b[1] - a[1]) * height - (c[1] - a[1]) * (b[0] - a[0]))
-            thin = area < most(width, height) * 0.99 + TINY
-            level = thin & (width > height)
-            a, b, c = _sorted(_turned(level, a), _turned(level, b), _turned(level, c), False)
-            outline = _outline(a, b, c, facing * (255 * DIFFUSE) + (255 * AMBIENT + 0.5))
-            first, across = least(ceil(a[0]), floor(c[0] + 0.5)), where(level, stride, 1)
-            index, key = _thin_sample(outline, first, across, stride, setback)
-            _enqueue(queue, t, (index, where(thin, key, 0)))
-            for field, values in enumerate((*outline, first, floor(c[0]), where(thin, across, 0))):
-                store(table, field * BATCH + t, values)
+            facing = magnitude(_dot(triangles, at + 9 * LANES, frame[2]))
+            store(table, t, (*a, *b, *c, facing * (255 * DIFFUSE) + (255 * AMBIENT + 0.5)), BATCH)
+        for t in range(0, count, LANES):
+            _set_up(table, t, queue, stride, setback)
         _plot(keys, queue, count)
 
-        thin_count = wide_count = 0
+        thin_count = wide_count = queued = 0
         for t in range(count):
-            thin_ones[thin_count] = wide_ones[wide_count] = t
-            thin_count += (table[ACROSS, t] > 0) & (table[LAST, t] > table[FIRST, t])
-            wide_count += table[ACROSS, t] == 0
-
-        # A lane to a row.
+            thin[thin_count] = wide[wide_count] = t
+            thin_count += _field(table, ACROSS, t) * _field(table, STEPS, t) > 0
+            wide_count += _field(table, ACROSS, t) == 0
         for n in range(wide_count):
-            _fill(table, wide_ones[n], queue, canvas)
-        queued = 0
+            _fill(table, wide[n], queue, canvas)
         for n in range(thin_count):
-            one = thin_ones[n]
-            steps = int(table[LAST, one] - table[FIRST, one])
-            for step in range(0, steps, LANES):
-                rows = lane_numbers() + (table[FIRST, one] + np.float32(step + 1))
-                sample = _thin_sample(
-                    _read_outline(table, one), rows, table[ACROSS, one], stride, setback
-                )
-                _enqueue(queue, queued + step, sample)
-            queued += steps
+            queued += _walk(table, thin[n], queue, queued, stride, setback)
             if queued > QUEUE or n == thin_count - 1:
                 _plot(keys, queue, queued)
                 queued = 0
