@@ -10,14 +10,18 @@ from vnn_core.rendering.recipe import RIGS, Camera, Rig
 DISTANCE = 10.0  # From a camera to the mesh's centre, in radii: MATLAB's five box diagonals.
 
 # Proper rotations that take each axis to +Z. The front of a Y-up model ends up in the first view.
-TO_Z_UP: dict[Axis, np.ndarray] = {
-    "z": np.float32([[1, 0, 0], [0, 1, 0], [0, 0, 1]]),
-    "y": np.float32([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
-    "x": np.float32([[0, 0, -1], [0, 1, 0], [1, 0, 0]]),
-    "-z": np.float32([[1, 0, 0], [0, -1, 0], [0, 0, -1]]),
-    "-y": np.float32([[1, 0, 0], [0, 0, 1], [0, -1, 0]]),
-    "-x": np.float32([[0, 0, 1], [0, 1, 0], [-1, 0, 0]]),
+TO_Z_UP: dict[Axis, list[list[int]]] = {
+    "z": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "y": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+    "x": [[0, 0, -1], [0, 1, 0], [1, 0, 0]],
+    "-z": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
+    "-y": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    "-x": [[0, 0, 1], [0, 1, 0], [-1, 0, 0]],
 }
+
+
+def to_z_up(points: np.ndarray, up: Axis) -> np.ndarray:
+    return points @ np.array(TO_Z_UP[up], np.float32).T
 
 
 @cache
