@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 import uuid
@@ -19,6 +20,7 @@ from vnn_core.errors import VnnError
 
 S3_SCHEME = "s3://"
 BROKEN_LINK = "broken link"
+_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class FileEntry(NamedTuple):
@@ -125,9 +127,11 @@ class Location:
         if not self.is_s3:
             try:
                 status = os.stat(self.path)
-            except (FileNotFoundError, NotADirectoryError):
-                return None
+            except UnicodeEncodeError:
+                raise VnnError(f"{self}: this locale cannot spell it: set PYTHONUTF8=1") from None
             except OSError as error:
+                if error.errno in _NO_SUCH_FILE:
+                    return None
                 raise VnnError(f"{self}: cannot be read: {error.strerror}") from error
             return _local_entry(self.name, status) if stat.S_ISREG(status.st_mode) else None
         bucket, _, key = self.path.partition("/")

@@ -171,7 +171,7 @@ def _reading(archive: Location) -> Iterator[tuple[IO[bytes], int]]:
     try:
         with archive.open() as file:
             yield io.BufferedReader(file, buffer_size), file.size()
-    except (*damage, UnicodeDecodeError, NotImplementedError) as error:
+    except (*damage, ValueError, NotImplementedError) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise VnnError(f"{archive}: the archive is truncated or damaged: {cause}") from error
     except OSError as error:  # gzip and bz2 report damage so too

@@ -28,13 +28,23 @@ _Places = dict[str, _Place]  # by folder
 def benchmark_folders(shapes: list[ShapeRecord]) -> Layout | None:
     """A layout whose folders are known to be classes, if most of the shapes follow it."""
     sizes = Counter(folder_of(shape.id) for shape in shapes)
-    for name, recognise in (
-        ("ModelNet layout (<class>/<split>/)", _class_then_split),
-        ("<split>/<class>/ layout", _split_then_class),
-    ):
-        places = recognise(sizes)
-        if 2 * sum(sizes[folder] for folder in places) > len(shapes):
-            return Layout(name, _placed(shapes, places))
+    readings = [
+        (
+            name,
+            places,
+            len(shapes) - sum(sizes[folder] for folder in places if places[folder].split),
+        )
+        for name, places in (
+            ("ModelNet layout (<class>/<split>/)", _class_then_split(sizes)),
+            ("<split>/<class>/ layout", _split_then_class(sizes)),
+            ("<split>/ layout, without labels", _split_alone(sizes)),
+        )
+    ]
+    # In wrapper/train/chair/, the wrapper is no class: the reading with more classes is right.
+    for name, places, strays in sorted(readings, key=lambda reading: -_class_count(reading[1])):
+        if 2 * strays < len(shapes):
+            outside = f", and {strays:,} outside its splits" if strays else ""
+            return Layout(name + outside, _placed(shapes, places))
     return None
 
 
@@ -50,8 +60,14 @@ def mi3dor_names(shapes: list[ShapeRecord]) -> Layout | None:
     return Layout("MI3DOR layout (<class>_<split>_<number>)", records)
 
 
-def top_folders(shapes: list[ShapeRecord]) -> Layout:
-    """The user's word that folders are classes: the first below any that wraps all the shapes."""
+def folders_as_labels(shapes: list[ShapeRecord]) -> Layout:
+    """On the user's word that folders are classes."""
+    layouts = filter(None, (benchmark_folders(shapes), _top_folders(shapes)))
+    return max(layouts, key=lambda layout: len({r.label for r in layout.records} - {None}))
+
+
+def _top_folders(shapes: list[ShapeRecord]) -> Layout:
+    """The class is the first folder below any that wraps all the shapes."""
     folders = {folder_of(shape.id) for shape in shapes}
     wrapper = common_folder(folders)
     if len(folders) == 1:  # one class
@@ -92,6 +108,16 @@ def _split_then_class(sizes: Counter[str]) -> _Places:
     return places if recurring and 2 * recurring >= len(splits_of_class) else {}
 
 
+def _split_alone(sizes: Counter[str]) -> _Places:
+    splits = {folder: SPLIT_NAMES.get(folder.partition("/")[0].lower()) for folder in sizes}
+    places = {folder: _Place(split=split) for folder, split in splits.items() if split}
+    return places if len(set(places.values())) > 1 else {}
+
+
+def _class_count(places: _Places) -> int:
+    return len({place.label for place in places.values()} - {None})
+
+
 def _around_split(sizes: Counter[str], class_offset: int) -> _Places:
     """Folders with a split's name next to a class's, under the wrapper that has most shapes."""
     by_wrapper: dict[tuple[str, ...], _Places] = defaultdict(dict)
@@ -103,6 +129,6 @@ def _around_split(sizes: Counter[str], class_offset: int) -> _Places:
                 by_wrapper[tuple(names[: min(depth, depth + class_offset)])][folder] = place
 
     def merit(places: _Places) -> tuple[bool, int]:
-        return len({place.label for place in places.values()}) > 1, sum(sizes[f] for f in places)
+        return _class_count(places) > 1, sum(sizes[f] for f in places)
 
     return max(by_wrapper.values(), key=merit, default={})

@@ -81,7 +81,7 @@ def fetch_file(path: str | os.PathLike[str]) -> Fetched:
     file = Location.parse(path)
     if is_litter(file.name):
         raise Refused(f"a {LITTER}, not a model")
-    if not file.is_s3 and not os.path.isfile(file.path):
+    if not file.is_s3 and not file.entry():
         raise Refused("a folder, not a file") if os.path.isdir(file.path) else Missing()
     return fetch(ShapeRecord(file.name, (file.name,)), FolderReader(file.parent))
 

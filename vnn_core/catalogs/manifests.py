@@ -39,6 +39,7 @@ _AXIS_NAMES: dict[str, Axis] = {axis: axis for axis in AXES} | {f"+{a}": a for a
 # What R, SQL, pandas and spreadsheets write for no value.
 _NO_VALUE = frozenset({"", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan"})
 _ROUNDED_NUMBER = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
+_NOT_TEXT = re.compile("[\0-\x08\n-\x1f\ud800-\udfff]")
 _MOST_S3_LOOKUPS = 200
 
 T = TypeVar("T")
@@ -73,7 +74,8 @@ def _records(
     by_id: dict[str, tuple[str, ShapeRecord]] = {}
     spellings: dict[str, tuple[str, str]] = {}
     for place, row in rows:
-        if not any(row.values()):
+        if not row.get("path") or _is_footer(row):
+            skipped["row without a path"] += any(row.values())
             continue
         try:
             record = _record(row, folder)
@@ -86,9 +88,8 @@ def _records(
             )
         skipped["repeated row"] += first is not record
         if record.label:
-            first_place, label = spellings.setdefault(
-                record.label.casefold(), (place, record.label)
-            )
+            likeness = unicodedata.normalize("NFKC", record.label).casefold().rstrip(".")
+            first_place, label = spellings.setdefault(likeness, (place, record.label))
             if label != record.label:
                 raise VnnError(
                     f"{manifest}: {first_place} has the label {label!r} and {place} has "
@@ -97,12 +98,15 @@ def _records(
     return [record for _, record in by_id.values()]
 
 
+def _is_footer(row: dict[str, str]) -> bool:
+    """Words without a file's extension, alone in their row."""
+    return "." not in row["path"] and len(row) > 1 and sum(map(bool, row.values())) == 1
+
+
 def _record(row: dict[str, str], folder: Location) -> ShapeRecord:
     for column, value in row.items():
-        if not value.isprintable() and re.search("[\0\n\r\ud800-\udfff]", value):
-            raise Refused(f"the {column} {value[:80]!r} holds a line break or is not text")
-    if not row.get("path"):
-        raise Refused("the path is empty")
+        if not value.isprintable() and _NOT_TEXT.search(value):
+            raise Refused(f"the {column} {value[:80]!r} holds a line break or a control character")
     if _ROUNDED_NUMBER.fullmatch(row.get("id", "")):
         raise Refused(f"a spreadsheet has rounded the id to {row['id']}: format the column as text")
     path = row["path"].replace("\\", "/")

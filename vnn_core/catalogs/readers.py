@@ -55,7 +55,7 @@ class FolderReader(Reader):
     def read(self, path: str) -> bytes:
         file = self.locate(path)
         try:
-            if not file.is_s3 and not os.path.isfile(file.path):  # opening a pipe would hang
+            if not file.is_s3 and not file.entry():  # opening a pipe would hang
                 raise FileNotFoundError
             with file.open() as stream:
                 check_size(stream.size())

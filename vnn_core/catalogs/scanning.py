@@ -6,7 +6,7 @@ from typing import Literal
 
 from vnn_core.catalogs import names
 from vnn_core.catalogs.archive_sources import open_archive
-from vnn_core.catalogs.folders import Layout, benchmark_folders, mi3dor_names, top_folders
+from vnn_core.catalogs.folders import Layout, benchmark_folders, folders_as_labels, mi3dor_names
 from vnn_core.catalogs.manifests import is_manifest, read_manifest
 from vnn_core.catalogs.psb import psb_layout
 from vnn_core.catalogs.readers import FolderReader
@@ -107,7 +107,7 @@ def _recognise(
     source: Source, shapes: list[ShapeRecord], labels: Labels, skipped: Counter[str]
 ) -> Layout:
     if labels == "folders":
-        return benchmark_folders(shapes) or mi3dor_names(shapes) or top_folders(shapes)
+        return folders_as_labels(shapes)
     return (
         psb_layout(source, shapes, skipped)
         or shapenet_layout(source, shapes, skipped)
@@ -119,7 +119,7 @@ def _recognise(
 
 def _label_rows_by_folder(manifest: Layout) -> Layout:
     by_path = [replace(record, id=record.paths[0]) for record in manifest.records]
-    folders = benchmark_folders(by_path) or top_folders(by_path)
+    folders = folders_as_labels(by_path)
     records = [
         replace(record, label=placed.label, sub_label=None)
         for record, placed in zip(manifest.records, folders.records, strict=True)

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from vnn_core.catalogs import names
 from vnn_core.catalogs.folders import Layout
-from vnn_core.catalogs.records import SPLIT_NAMES, ShapeRecord
+from vnn_core.catalogs.records import SPLIT_NAMES, ShapeRecord, Split
 from vnn_core.catalogs.sources import Source
-from vnn_core.catalogs.tables import NoHeader, read_csv
+from vnn_core.catalogs.tables import read_csv
 from vnn_core.errors import VnnError
 
+_WITH_CSV = "ShapeNetCore with the SHREC CSV"
 _SHREC_NAME = re.compile(r"(?:model_)?([0-9]{6})")
 _OWN_FOLDER = re.compile(r"(?:^|/)(0[0-9]{7})/([\w-]+)/(?:models/)?model(?:_normalized)?\.[\w.]+$")
 _COLUMNS = {name: name for name in ("id", "synsetid", "subsynsetid", "modelid", "split")}
@@ -35,8 +36,10 @@ def shapenet_layout(
     others = [s for s in normal or numbered if found[_shrec_id(s)] is not s]
     others += [shape for shape in shapes if not _shrec_id(shape)]
     records = _listed([(row, found.pop(row["id"], None)) for row in rows], skipped)
-    name = f"ShapeNetCore with the SHREC CSV ({'normal' if normal else 'perturbed'})"
-    return Layout(name, records + sorted([*found.values(), *others], key=lambda shape: shape.id))
+    records += [
+        replace(shape, id=id, split=_split_of(shape)) for id, shape in sorted(found.items())
+    ]
+    return Layout(f"{_WITH_CSV}{'' if normal else ', perturbed'}", records + others)
 
 
 def _own_folders(source: Source, shapes: list[ShapeRecord], skipped: Counter[str]) -> Layout:
@@ -52,7 +55,7 @@ def _own_folders(source: Source, shapes: list[ShapeRecord], skipped: Counter[str
             others.append(shape)
     rows = [row for row in _rows(source) if row.get("modelid")]
     pairs = [(row, found.pop((row.get("synsetid"), row["modelid"]), None)) for row in rows]
-    name = "ShapeNetCore with the SHREC CSV" if rows else "ShapeNetCore (<synset>/<model>/)"
+    name = _WITH_CSV if rows else "ShapeNetCore (<synset>/<model>/)"
     return Layout(name, [*_listed(pairs, skipped), *found.values(), *others])
 
 
@@ -73,9 +76,14 @@ def _listed(
     ]
 
 
-def _shrec_id(shape: ShapeRecord) -> str | None:
+def _shrec_id(shape: ShapeRecord) -> str:
     match = _SHREC_NAME.fullmatch(names.stem(shape.id))
-    return match[1] if match else None
+    return match[1] if match else ""
+
+
+def _split_of(shape: ShapeRecord) -> Split | None:
+    """From a folder such as `test_normal`: the contests withheld the test split's labels."""
+    return SPLIT_NAMES.get(names.file_name(names.folder_of(shape.id)).partition("_")[0])
 
 
 def _rows(source: Source) -> Iterator[dict[str, str]]:
@@ -99,11 +107,8 @@ def _rows(source: Source) -> Iterator[dict[str, str]]:
 
 
 def _table(source: Source, path: str) -> list[tuple[str, dict[str, str]]]:
-    uri = source.uri_of(path)
-    try:
-        table = read_csv(source.read(path), uri, _COLUMNS, key="synsetid")
-    except NoHeader:  # some other CSV
+    uri, data = source.uri_of(path), source.read(path)
+    if b"synsetid" not in data[:4096].lower():  # some other CSV
         return []
-    if "id" not in table.columns:
-        return []
+    table = read_csv(data, uri, _COLUMNS, key="id")
     return [(f"{uri}: {place}", row) for place, row in table.rows]

@@ -26,12 +26,6 @@ class Table(NamedTuple):
     rows: Iterable[Row]
 
 
-class NoHeader(VnnError):
-    def __init__(self, uri: str, key: str, found: Iterable[str]) -> None:
-        shown = ", ".join(map(repr, found))[:200] or "nothing"
-        super().__init__(f"{uri}: no column is called {key!r} (found {shown})")
-
-
 def decode(data: bytes, uri: str) -> str:
     try:
         return data.decode("utf-8-sig")
@@ -51,7 +45,7 @@ def read_csv(data: bytes, uri: str, known: Columns, key: str) -> Table:
                     places, ignored = _match(uri, headings, known)
                     rows = _csv_rows(uri, lines, number + 1, delimiter, headings, places)
                     return Table(set(places), ignored, rows)
-    raise NoHeader(uri, key, [line.strip() for line in lines[:1]])
+    raise _no_header(uri, key, [line.strip() for line in lines[:1]])
 
 
 def read_json_lines(data: bytes, uri: str, known: Columns, key: str) -> Table:
@@ -76,7 +70,7 @@ def read_json_lines(data: bytes, uri: str, known: Columns, key: str) -> Table:
     columns = {name for places, _ in matches.values() for name in places}
     ignored = list(dict.fromkeys(heading for _, others in matches.values() for heading in others))
     if key not in columns:
-        raise NoHeader(uri, key, ignored)
+        raise _no_header(uri, key, ignored)
     return Table(columns, ignored, rows)
 
 
@@ -88,7 +82,7 @@ def read_parquet(data: bytes, uri: str, known: Columns, key: str) -> Table:
         headings = file.schema_arrow.names
         places, ignored = _match(uri, headings, known)
         if key not in places:
-            raise NoHeader(uri, key, headings)
+            raise _no_header(uri, key, headings)
         table = file.read([headings[at] for at in places.values()], use_threads=False)
         values = [table[headings[at]].to_pylist() for at in places.values()]
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -112,20 +106,29 @@ def _csv_rows(
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     header = [heading.strip() for heading in headings]
     place = f"line {start + 1}"
+    widths: dict[int, str] = {}
+
+    def too_wide(place: str, width: int) -> VnnError:
+        return VnnError(
+            f"{uri}: {place} has {width} values for {len(header)} columns: "
+            f"put quotes around a value that holds {delimiter!r}"
+        )
+
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             if any(cells[len(header) :]):
-                raise VnnError(
-                    f"{uri}: {place} has {len(cells)} values for {len(header)} columns: "
-                    f"put quotes around a value that holds {delimiter!r}"
-                )
+                raise too_wide(place, len(cells))
             if any(cells) and cells != header:  # joined files repeat their header
+                widths.setdefault(len(cells), place)
                 cells += [""] * (len(header) - len(cells))
                 yield place, {name: cells[at] for name, at in places.items()}
             place = f"line {start + reader.line_num + 1}"
     except csv.Error as error:
         raise VnnError(f"{uri}: {place}: a quote is out of place ({error})") from None
+    # An empty last value is a habit if every row has one. In one row, values may have shifted.
+    if len(widths) > 1 and max(widths) > len(header):
+        raise too_wide(widths[max(widths)], max(widths))
 
 
 def _match(where: str, headings: Iterable[str], known: Columns) -> tuple[dict[str, int], list[str]]:
@@ -140,6 +143,11 @@ def _match(where: str, headings: Iterable[str], known: Columns) -> tuple[dict[st
         elif heading.strip():
             ignored.append(heading.strip())
     return places, ignored
+
+
+def _no_header(uri: str, key: str, found: Iterable[str]) -> VnnError:
+    shown = ", ".join(map(repr, found))[:200] or "nothing"
+    return VnnError(f"{uri}: no column is called {key!r} (found {shown})")
 
 
 def _plain(heading: str) -> str:

@@ -13,12 +13,12 @@ _FEWEST_VIEWS_AMONG_MESHES = 12
 
 
 def view_sets(images: Iterable[str], meshes: Sequence[str]) -> list[ShapeRecord]:
-    """The shapes that these images show. None where they are textures or previews of meshes."""
+    """The shapes that these images show, unless they are textures or previews of meshes."""
     mesh_folders = {folder_of(path) for path in meshes}
     sets: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for path in images:
         folder, match = folder_of(path), _VIEW_NAME.fullmatch(stem(path))
-        if match and folder not in mesh_folders:
+        if match and mesh_folders.isdisjoint((folder, folder_of(folder))):
             has_own_folder = file_name(folder) == match[1]
             shape_id = folder if has_own_folder else f"{folder}/{match[1]}".removeprefix("/")
             sets[shape_id].append((int(match[2]), path))
