@@ -1,1 +1,25 @@
-"""Search 3D catalogs."""
+"""Search 3D catalogs. Each function takes the arguments of the command of the same name."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that a Ray worker which needs one stage does not load them all.
+_HOMES = {
+    "Searcher": "vnn_core.retrieval.searcher",
+    "VnnError": "vnn_core.errors",
+    "embed": "vnn.pipelines.embed",
+    "evaluate": "vnn.pipelines.evaluate",
+    "export": "vnn.jobs.export",
+    "mesh_views": "vnn.jobs.queries",
+    "render": "vnn.pipelines.render",
+    "run": "vnn.jobs.run",
+    "status": "vnn.jobs.status",
+    "train": "vnn.pipelines.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vnn' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,102 @@
+"""What a store holds."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import pyarrow.compute as pc
+from tabulate import tabulate
+from typer import Option
+
+from vnn.pipelines import options
+from vnn_core.catalogs.splits import label_problems
+from vnn_core.store.catalogs import Catalog, read_catalogs
+from vnn_core.store.registry import current_release
+from vnn_core.store.store import Store
+from vnn_core.store.table import Row
+from vnn_core.text import one_line
+
+RUNS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Status:
+    store: str
+    release: int | None
+    model: str | None
+    searchable: int
+    catalogs: list[Row]
+    runs: list[Row]
+    problems: list[str]
+
+    def __str__(self) -> str:
+        head = f"release {self.release}, model {self.model}" if self.model else "no release yet"
+        runs = [
+            {k: v for k, v in run.items() if k not in ("counts", "seconds")} for run in self.runs
+        ]
+        parts = [
+            f"{self.store}: {head}, {self.searchable} shapes searchable",
+            text_table(self.catalogs),
+            text_table(runs),
+            "\n".join(map(one_line, self.problems)),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+
+def status(
+    store: options.StoreUri,
+    problems: Annotated[
+        bool, Option("--problems", help="List unreadable files and conflicting copies.")
+    ] = False,
+) -> Status:
+    """Show the current model, the catalogs and the last runs."""
+    opened = Store.open(store)
+    release, catalogs = current_release(opened), read_catalogs(opened)
+    runs = opened.runs.read_files(opened.runs.files()[-RUNS_SHOWN:]).sort_by("started").to_pylist()
+    return Status(
+        store=opened.root.uri,
+        release=release and release.release,
+        model=release and release.model,
+        searchable=release.shapes if release else 0,
+        catalogs=[_catalog_row(opened, entry) for entry in catalogs.values()],
+        runs=[_run_row(run) for run in runs[-RUNS_SHOWN:]],
+        problems=[line for name in catalogs for line in _problems(opened, name)]
+        if problems
+        else [],
+    )
+
+
+def text_table(rows: list[Row]) -> str:
+    cells = [{k: "" if v is None else one_line(v) for k, v in row.items()} for row in rows]
+    return tabulate(cells, "keys", disable_numparse=True)
+
+
+def _catalog_row(store: Store, entry: Catalog) -> Row:
+    shapes = store.shapes.read(entry.catalog, ["status", "label"])
+    statuses = Counter(shapes["status"].to_pylist())
+    return {
+        "catalog": entry.catalog,
+        "shapes": statuses["ok"],
+        "refused": statuses["refused"],
+        "failed": statuses["failed"],
+        "classes": pc.count_distinct(shapes["label"]).as_py(),
+        "up": entry.up or entry.estimated_up,
+        "source": entry.source,
+    }
+
+
+def _run_row(run: Row) -> dict[str, Any]:
+    return {
+        "started": f"{run['started']:%Y-%m-%d %H:%M:%S} UTC",
+        **{name: run[name] for name in ("command", "outcome", "error")},
+        **{name: json.loads(run[name]) for name in ("counts", "seconds")},
+    }
+
+
+def _problems(store: Store, catalog: str) -> list[str]:
+    shapes = store.shapes.read(catalog)
+    readable = pc.equal(shapes["status"], "ok")
+    lines = [f"{r['id']}: {r['error']}" for r in shapes.filter(pc.invert(readable)).to_pylist()]
+    columns = shapes.filter(readable).select(["id", "content_hash", "label", "split"]).to_pydict()
+    return [f"{catalog}: {line}" for line in lines + label_problems(*columns.values())]

@@ -1,0 +1,65 @@
+"""Ray for a stage: the cluster that RAY_ADDRESS names, or an embedded one on loopback.
+
+Ray starts on the first `connect()`, so a stage with nothing to do never loads it.
+"""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+from unittest.mock import patch
+
+LOOPBACK_ONLY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, binds to loopback everywhere
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+_scopes: list[ExitStack] = []
+
+
+class Capacity(NamedTuple):
+    cpus: int
+    gpus: int
+    cpus_per_node: int  # of the largest node
+
+
+@contextmanager
+def ray_scope() -> Iterator[None]:
+    """A Ray that `connect()` starts inside the outermost scope stops when that scope ends."""
+    with ExitStack() as scope:
+        _scopes.append(scope)
+        scope.callback(_scopes.pop)
+        yield
+
+
+def connect() -> Capacity:
+    import ray
+
+    if not ray.is_initialized():
+        _scopes[0].callback(ray.shutdown)
+        address = os.environ.get("RAY_ADDRESS", "local")
+        with ExitStack() as starting:
+            if address == "local":
+                _scopes[0].enter_context(patch.dict(os.environ, LOOPBACK_ONLY))
+                starting.enter_context(_embedded_start())
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cpus = [int(node.get("CPU", 0)) for node in nodes]
+    gpus = sum(int(node.get("GPU", 0)) for node in nodes)
+    return Capacity(max(1, sum(cpus)), gpus, max(1, *cpus))
+
+
+@contextmanager
+def _embedded_start() -> Iterator[None]:
+    # Ray read the loopback setting when it was imported. Its API server asks the cloud's metadata
+    # address even with the dashboard and usage stats off, and no stage needs that server.
+    with (
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield

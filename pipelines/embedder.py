@@ -1,0 +1,150 @@
+"""Ray Data actors that write the features and descriptors which the store lacks."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from vnn.pipelines.cluster import connect
+from vnn.pipelines.commits import committing
+from vnn.pipelines.runs import current_run, progress
+from vnn_core.models.config import ModelSpec
+from vnn_core.models.model import Model
+from vnn_core.store import arrays
+from vnn_core.store.keys import features_partition, views_partition
+from vnn_core.store.parquet import DataFile, RowRef
+from vnn_core.store.registry import load_model
+from vnn_core.store.store import Store
+
+if TYPE_CHECKING:
+    from vnn_core.models.encoding import ViewEncoder
+
+VIEWS_PER_FILE = {"cpu": 1536, "cuda": 24576}  # some seconds of an actor's work
+VIEWS_AT_ONCE = 384
+DESCRIPTORS_PER_FILE = 2048
+
+
+class Chunk(NamedTuple):
+    """One call's work. `refs` point into `views` if it must encode, else into `features`."""
+
+    encode: bool
+    keys: list[str]
+    refs: list[RowRef]
+
+
+class Written(NamedTuple):
+    shapes: int
+    features: list[DataFile]
+    descriptors: list[DataFile]
+
+
+class Embedder:
+    """Loads the encoder and the model once, when it first needs them."""
+
+    def __init__(self, store: Store, spec: ModelSpec, model_id: str | None, device: str) -> None:
+        self.store, self.spec, self.model_id, self.device = store, spec, model_id, device
+
+    @cached_property
+    def model(self) -> Model | None:
+        return load_model(self.store, self.model_id) if self.model_id else None
+
+    @cached_property
+    def encoder(self) -> "ViewEncoder":
+        from vnn_core.models.encoding import ViewEncoder
+
+        weights = self.model and self.model.encoder_weights
+        return ViewEncoder(self.spec.encoder, weights, threads=1, device=self.device)
+
+    def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[str]]:
+        encode, keys, refs = json.loads(batch["item"][0])
+        written = self._embed(Chunk(encode, keys, [RowRef(*ref) for ref in refs]))
+        return {"written": [json.dumps(written)]}
+
+    def _embed(self, chunk: Chunk) -> Written:
+        store, written = self.store, Written(len(chunk.keys), [], [])
+        if chunk.encode:
+            features = np.concatenate(list(self._encode(chunk.refs)))
+            part = features_partition(self.spec.render, self.spec.encoder)
+            rows = arrays.feature_rows(store, part, chunk.keys, features)
+            written.features.extend(store.features.write_file(part, [rows]))
+        else:
+            features = arrays.read_features(store, chunk.refs)
+        if self.model and self.model_id:
+            spaces = self.model.describe(features)
+            rows = arrays.descriptor_rows(store, self.model_id, chunk.keys, spaces)
+            written.descriptors.extend(store.descriptors.write_file(self.model_id, [rows]))
+        return written
+
+    def _encode(self, refs: list[RowRef]) -> Iterator[np.ndarray]:
+        step = max(1, VIEWS_AT_ONCE // self.spec.render.view_count)
+        for start in range(0, len(refs), step):
+            views = arrays.read_views(self.store, refs[start : start + step])
+            features = self.encoder(views.reshape(-1, *views.shape[2:]))
+            yield features.reshape(*views.shape[:2], -1)
+
+
+def embed_keys(keys: Sequence[str], spec: ModelSpec, model_id: str | None = None) -> None:
+    """Give these rendered shapes features and, with a model, descriptors."""
+    run = current_run()
+    store = run.store
+    run.counts.update(encoded=0)
+    features = store.features.locate(features_partition(spec.render, spec.encoder))
+    missing = set(keys) - (store.descriptors.locate(model_id) if model_id else features).keys()
+    if not missing:
+        return
+    views = store.views.locate(views_partition(spec.render))
+    to_encode = {key: views[key] for key in missing if key not in features}
+    to_describe = {key: features[key] for key in missing if key in features}
+
+    def commit(results: list[Written]) -> None:
+        store.features.append([file for result in results for file in result.features])
+        store.descriptors.append([file for result in results for file in result.descriptors])
+
+    phase = "encode" if to_encode else "describe"
+    with run.phase(phase), progress(phase, len(missing)) as bar:
+        for written in committing(_run_actors(to_encode, to_describe, spec, model_id), commit):
+            bar.update(written.shapes)
+            run.counts["encoded"] += sum(file.rows for file in written.features)
+            run.counts["described"] += sum(file.rows for file in written.descriptors)
+
+
+def _run_actors(
+    to_encode: dict[str, RowRef], to_describe: dict[str, RowRef], spec: ModelSpec, model: str | None
+) -> Iterator[Written]:
+    capacity = connect()
+    import ray.data
+
+    from vnn.pipelines.datasets import quiet_ray_data
+
+    quiet_ray_data()
+    device = "cuda" if capacity.gpus and to_encode else "cpu"
+    slots = capacity.gpus if device == "cuda" else capacity.cpus
+    most = max(1, VIEWS_PER_FILE[device] // spec.render.view_count)
+    even = max(4, -(-len(to_encode) // (4 * slots)))
+    chunks = [
+        *_chunks(True, to_encode, min(most, even)),
+        *_chunks(False, to_describe, DESCRIPTORS_PER_FILE),
+    ]
+    # Actors fetch their own rows, so no reading task competes with them for a CPU.
+    dataset = ray.data.from_items(list(map(json.dumps, chunks)), override_num_blocks=len(chunks))
+    results = dataset.map_batches(
+        Embedder,
+        fn_constructor_args=(current_run().store, spec, model, device),
+        compute=ray.data.ActorPoolStrategy(
+            size=min(slots, len(chunks)), max_tasks_in_flight_per_actor=1
+        ),
+        num_cpus=1,
+        num_gpus=int(device == "cuda"),
+    )
+    for row in results.iter_rows():
+        shapes, *tables = json.loads(row["written"])
+        yield Written(shapes, *([DataFile(*file) for file in files] for files in tables))
+
+
+def _chunks(encode: bool, refs: dict[str, RowRef], size: int) -> Iterator[Chunk]:
+    keys = sorted(refs, key=refs.__getitem__)
+    for start in range(0, len(keys), size):
+        chunk = keys[start : start + size]
+        yield Chunk(encode, chunk, [refs[key] for key in chunk])

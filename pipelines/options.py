@@ -1,0 +1,43 @@
+"""Arguments that several commands share. A stage's function is also its command."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vnn_core.axes import Axis
+from vnn_core.store.catalogs import LabelSource
+
+Source = Annotated[
+    str,
+    Argument(envvar="VNN_SOURCE", help="A folder, s3:// prefix, archive or manifest of meshes."),
+]
+StoreUri = Annotated[str, Option(envvar="VNN_STORE", help="The store: a folder or s3:// prefix.")]
+CatalogName = Annotated[str | None, Option(envvar="VNN_CATALOG", help="The catalog's name.")]
+Up = Annotated[
+    Axis | None,
+    Option(
+        envvar="VNN_UP",
+        case_sensitive=False,
+        help="The axis that points up in the files. By default it is worked out.",
+    ),
+]
+Labels = Annotated[
+    LabelSource | None,
+    Option(
+        envvar="VNN_LABELS",
+        help="Labels from a known layout or manifest (auto), from folder names, or none.",
+    ),
+]
+Preset = Annotated[str | None, Option(envvar="VNN_PRESET", help="A named recipe for the model.")]
+Config = Annotated[
+    str | None, Option(envvar="VNN_CONFIG", help="A YAML file of changes to the preset.")
+]
+Seed = Annotated[int | None, Option(envvar="VNN_SEED", help="The training seed.")]
+Workers = Annotated[
+    int | None, Option(envvar="VNN_WORKERS", min=1, help="Data-parallel training workers.")
+]
+Confirm = Annotated[
+    bool,
+    Option("--confirm", help="Allow a new source for a catalog, or the loss of much of one."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON alone on stdout.")]

@@ -1,0 +1,139 @@
+"""One run of a stage or job: its messages, counts and seconds, and its row in `runs`."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import sys
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from tqdm import tqdm
+
+from vnn.pipelines.cluster import ray_scope
+from vnn_core.errors import VnnError
+from vnn_core.location import Location
+from vnn_core.store.store import Store
+from vnn_core.text import one_line
+from vnn_core.timing import Stopwatch
+
+Params = ParamSpec("Params")
+Result = TypeVar("Result")
+
+_current: ContextVar[Run] = ContextVar("run")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a stage did."""
+
+    message: str
+    counts: dict[str, int]
+    seconds: dict[str, float]
+    catalog: str | None = None
+    model: str | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Run:
+    def __init__(self, store: Store, command: str, config: dict[str, Any]) -> None:
+        self.store, self.command, self.config = store, command, config
+        self.id, self.started = uuid.uuid4().hex[:16], datetime.now(UTC)
+        self.counts = Counter[str]()
+        self.phase = Stopwatch()
+        self.versions = store.versions()
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        return {phase: round(value, 2) for phase, value in self.phase.seconds.items()}
+
+    def summary(
+        self, message: str, catalog: str | None = None, model: str | None = None
+    ) -> Summary:
+        return Summary(message, dict(self.counts), self.seconds, catalog, model)
+
+    def record(self, outcome: str, error: str | None = None) -> None:
+        row = {
+            "run": self.id,
+            "command": self.command,
+            "started": self.started,
+            "outcome": outcome,
+            "error": error,
+            "config": json.dumps(self.config, default=str),
+            "versions": json.dumps(self.versions),
+            "counts": json.dumps(self.counts),
+            "seconds": json.dumps(self.seconds),
+        }
+        runs = self.store.runs
+        runs.append(runs.write_file(None, [runs.to_arrow([row])]))
+
+
+def current_run() -> Run:
+    return _current.get()
+
+
+def say(message: str) -> None:
+    tqdm.write(one_line(message), file=sys.stderr)
+
+
+def progress(name: str, total: int, unit: str = "shape") -> tqdm:
+    """A bar with rate and time left; in a log, a line every ten seconds."""
+    interval = 0.2 if sys.stderr.isatty() else 10
+    return tqdm(desc=name, total=total, unit=unit, mininterval=interval, miniters=1, smoothing=0.1)
+
+
+def stage(function: Callable[Params, Result]) -> Callable[Params, Result]:
+    """Make a call a run on its `store` argument. A stage that another calls shares its run."""
+
+    @wraps(function)
+    def run_stage(*args: Params.args, **kwargs: Params.kwargs) -> Result:
+        if _current.get(None):
+            return function(*args, **kwargs)
+        arguments = inspect.signature(function).bind(*args, **kwargs)
+        arguments.apply_defaults()
+        with _running(function.__name__, dict(arguments.arguments)):
+            return function(*args, **kwargs)
+
+    return run_stage
+
+
+@contextmanager
+def _running(command: str, config: dict[str, Any]) -> Iterator[None]:
+    _refuse_store_in_working_dir(config["store"])
+    if "source" in config:
+        config["source"] = Location.parse(config["source"])
+    run = Run(Store.open(config["store"], create="source" in config), command, config)
+    token = _current.set(run)
+    try:
+        with run.phase("other"), ray_scope():
+            yield
+    except BaseException as error:
+        outcome = "failed" if isinstance(error, Exception) else "interrupted"
+        with suppress(Exception):  # a broken store must not hide the first error
+            run.record(outcome, str(error) if isinstance(error, VnnError) else type(error).__name__)
+        raise
+    else:
+        run.record("ok")
+        if run.counts:
+            say("counts: " + ", ".join(f"{name} {count}" for name, count in run.counts.items()))
+        say("seconds: " + ", ".join(f"{name} {value:.1f}" for name, value in run.seconds.items()))
+    finally:
+        _current.reset(token)
+
+
+def _refuse_store_in_working_dir(store: str) -> None:
+    if "/runtime_resources/working_dir_files/" in Location.parse(store).uri:
+        raise VnnError(
+            f"{os.fspath(store)} would be written into Ray's temporary copy of the working "
+            "directory, and lost: give an absolute path or an s3:// URI"
+        )

@@ -1,0 +1,129 @@
+"""What each Ray Train worker runs."""
+
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import ray
+import ray.train
+from ray.train.backend import Backend, BackendConfig
+from ray.train.collective import broadcast_from_rank_zero
+
+from vnn.pipelines.train_inputs import CachedFeatures, StreamedViews
+from vnn_core.models.presets import Recipe
+from vnn_core.store.history import History
+from vnn_core.store.parquet import RowRef
+from vnn_core.store.registry import save_model
+from vnn_core.store.store import Store
+
+if TYPE_CHECKING:
+    import torch
+
+STATE, HISTORY = "state.safetensors", "history.json"
+CHECKPOINT_SHARE = 0.05  # of the training time
+
+
+@dataclass(frozen=True)
+class TrainJob:
+    store: Store
+    model_id: str
+    recipe: Recipe
+    catalogs: list[str]
+    classes: list[str]
+    refs: list[RowRef]  # the training shapes, then the validation shapes
+    labels: np.ndarray
+    train_count: int
+
+
+class _SharedGpus(Backend):
+    share_cuda_visible_devices = True  # NCCL needs to see a node's other GPUs
+
+
+class OwnRendezvous(BackendConfig):
+    """Workers form their own process group: torch's default one listens on every interface."""
+
+    backend_cls = _SharedGpus
+
+
+def train_loop(config: dict[str, Any]) -> None:
+    import torch
+    from ray.train.torch import get_device, prepare_model
+
+    from vnn_core.training.trainer import Trainer
+
+    job: TrainJob = ray.get(config["job"])
+    settings, context, device = job.recipe.train, ray.train.get_context(), get_device()
+    rank, workers = context.get_world_rank(), context.get_world_size()
+    torch.set_num_threads(config["threads"])
+    _join_process_group(rank, workers, device)
+    inputs = (CachedFeatures if settings.frozen else StreamedViews)(job.store, job.refs)
+
+    def labelled(rows: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return zip(inputs.batches(rows), (job.labels[batch] for batch in rows), strict=True)
+
+    # Shapes are in the order of their hashes, so the first ones are a random sample.
+    [sample] = inputs.batches([np.arange(min(job.train_count, inputs.sample_size))])
+    spec = job.recipe.model_spec(job.classes)
+    trainer = Trainer(spec, settings, sample, job.train_count, device, prepare_model)
+    history = History(job.store, job.model_id)
+    if checkpoint := ray.train.get_checkpoint():
+        with checkpoint.as_directory() as folder:
+            trainer.load_state(Path(folder, STATE).read_bytes())
+            history.load(Path(folder, HISTORY).read_bytes())
+
+    validation = _cut(np.arange(job.train_count, len(job.refs)), settings.batch_size // workers)
+    next_checkpoint, epochs = 0.0, settings.epochs_for(job.train_count)
+    while trainer.epoch < epochs:
+        order = np.random.default_rng([settings.seed, trainer.epoch]).permutation(job.train_count)
+        trained = trainer.train_epoch(
+            labelled(worker_batches(order, settings.batch_size, rank, workers))
+        )
+        validated = trainer.validate(labelled(validation)) if rank == 0 else {}
+        history.add(trainer.epoch, trained, validated)
+        started = time.monotonic()
+        if trainer.epoch < epochs and broadcast_from_rank_zero(started >= next_checkpoint):
+            with tempfile.TemporaryDirectory() as folder:
+                if rank == 0:
+                    Path(folder, STATE).write_bytes(trainer.state_bytes())
+                    Path(folder, HISTORY).write_bytes(history.to_bytes())
+                ray.train.report(trained, ray.train.Checkpoint(folder) if rank == 0 else None)
+            if rank == 0:
+                history.publish()
+            next_checkpoint = started + (time.monotonic() - started) / CHECKPOINT_SHARE
+
+    if rank == 0:
+        history.publish()
+        facts = {"catalogs": job.catalogs, "shapes": job.train_count, "classes": len(job.classes)}
+        save_model(job.store, job.model_id, trainer.model(), job.recipe, **facts)
+
+
+def worker_batches(order: np.ndarray, size: int, rank: int, workers: int) -> list[np.ndarray]:
+    """One worker's equal share of each global batch. A last batch is cut to divide evenly."""
+    usable = order[: len(order) - len(order) % workers]
+    return [batch[rank::workers] for batch in _cut(usable, size)]
+
+
+def _cut(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _join_process_group(rank: int, workers: int, device: "torch.device") -> None:
+    import torch
+    from torch import distributed
+
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if workers == 1:
+        return
+    listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if rank == 0 else None
+    host, port = broadcast_from_rank_zero(listener and listener.getsockname()[:2])
+    rendezvous = distributed.TCPStore(
+        host, port, workers, rank == 0, master_listen_fd=listener and listener.detach()
+    )
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, store=rendezvous, rank=rank, world_size=workers)

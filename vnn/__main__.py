@@ -1,0 +1,3 @@
+from vnn.jobs.cli import main
+
+main()

@@ -1,0 +1,127 @@
+"""From a batch of files to stored views: the work of one render task."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from vnn_core.axes import Axis
+from vnn_core.catalogs.loading import Fetched, fetch
+from vnn_core.catalogs.readers import Reader
+from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.errors import Refused
+from vnn_core.meshes.mesh import Mesh
+from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.rendering.views import render_views
+from vnn_core.store.keys import shape_key, views_partition
+from vnn_core.store.parquet import DataFile
+from vnn_core.store.shapes import Outcome
+from vnn_core.store.store import Store
+from vnn_core.timing import Stopwatch
+
+Guard = Callable[[], AbstractContextManager[object]]
+
+
+@dataclass(frozen=True)
+class RenderJob:
+    store: Store
+    recipe: RenderRecipe
+    default_up: Axis = "z"  # for a record with no axis, in a format that declares none
+    known_keys: np.ndarray = field(default_factory=lambda: np.empty(0, "S32"))  # sorted
+
+    def is_known(self, key: str) -> bool:
+        at = np.searchsorted(self.known_keys, key.encode())
+        return bool(at < len(self.known_keys) and self.known_keys[at] == key.encode())
+
+
+class Rendered(NamedTuple):
+    outcomes: dict[str, Outcome]  # by id
+    files: list[DataFile]
+    seconds: dict[str, float]
+
+
+def render_batch(
+    records: Sequence[ShapeRecord],
+    reader: Reader,
+    job: RenderJob,
+    guard: Guard = nullcontext,
+) -> Rendered:
+    """Write the views that the store lacks. Each file is handled inside its own `guard()`."""
+    part, outcomes, watch = views_partition(job.recipe), {}, Stopwatch()
+    written: set[str] = set()
+
+    def render_one(record: ShapeRecord, reader: Reader) -> Iterator[pa.Table]:
+        with watch("read"):
+            fetched = fetch(record, reader)
+            mesh = None if record.is_views else fetched.mesh()
+        up = mesh and (record.up or mesh.up or job.default_up)
+        key = shape_key(fetched.content_hash, up)
+        outcomes[record.id] = Outcome("ok", fetched.paths, None, key, fetched.content_hash, up)
+        if key in written or job.is_known(key):
+            return
+        with watch("draw"):
+            if mesh and up:
+                views = draw(fetched, mesh, job.recipe, up)
+            else:
+                views = fetched.views(job.recipe.view_shape)
+        written.add(key)
+        row = {"key": key, "recipe": part, "shape": views.shape, "pixels": views.tobytes()}
+        if mesh:
+            row |= {
+                "dimensions": list(mesh.dimensions),
+                "area": mesh.area,
+                "faces": len(mesh.faces),
+            }
+        with watch("write"):
+            yield job.store.views.to_arrow([row])
+
+    def rows() -> Iterator[pa.Table]:
+        for record in records:
+            recorder = _Recorder(reader, list(record.paths))
+            try:
+                with guard():
+                    yield from render_one(record, recorder)
+            except Refused as refusal:
+                status = "failed" if isinstance(refusal.__context__, PermissionError) else "refused"
+                outcomes[record.id] = Outcome(status, tuple(recorder.paths), str(refusal))
+
+    files = job.store.views.write_file(part, rows())
+    return Rendered(outcomes, files, watch.seconds)
+
+
+def up_evidence_batch(
+    records: Sequence[ShapeRecord], reader: Reader, _job: None, guard: Guard
+) -> list[np.ndarray]:
+    """Evidence of the up axis from each readable mesh whose file declares none."""
+    from vnn_core.rendering.upright import up_evidence
+
+    evidence = []
+    for record in records:
+        with guard(), suppress(Refused):
+            mesh = fetch(record, reader).mesh()
+            evidence += [] if mesh.up else [up_evidence(mesh)]
+    return evidence
+
+
+def draw(fetched: Fetched, mesh: Mesh, recipe: RenderRecipe, up: Axis) -> np.ndarray:
+    """The views of a fetched mesh, in the file's own colours if the recipe asks for them."""
+    return render_views(mesh, recipe, up)
+
+
+@dataclass
+class _Recorder(Reader):
+    """Notes every path asked for, so that a refusal ends when a missing side file arrives."""
+
+    reader: Reader
+    paths: list[str]
+
+    def read(self, path: str) -> bytes:
+        if path not in self.paths:
+            self.paths.append(path)
+        return self.reader.read(path)
+
+    def side_path(self, path: str, name: str) -> str:
+        return self.reader.side_path(path, name)

@@ -1,0 +1,84 @@
+"""A release's searchable shapes: their rows, and their vectors in the same order."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from vnn_core.errors import VnnError
+from vnn_core.retrieval.vectors import VectorIndex
+from vnn_core.store.arrays import read_descriptors
+from vnn_core.store.parquet import write_plain
+from vnn_core.store.store import Store
+
+ITEM_COLUMNS = [
+    "catalog",
+    "id",
+    "label",
+    "sub_label",
+    "split",
+    "validation",
+    "key",
+    "content_hash",
+    "up",
+    "uri",
+]
+ITEMS, VECTORS = "items.parquet", "vectors.faiss"
+
+
+def readable_shapes(store: Store) -> pa.Table:
+    """Every shape that could be read, by catalog, in each catalog's own order."""
+    shapes = store.shapes.read(columns=[*ITEM_COLUMNS, "status"])
+    return shapes.filter(pc.equal(shapes["status"], "ok")).select(ITEM_COLUMNS).sort_by("catalog")
+
+
+def index_name(model: str, items: pa.Table) -> str:
+    digest = hashlib.sha256(model.encode())
+    for batch in items.combine_chunks().to_batches(max_chunksize=65536):
+        digest.update(repr(batch.to_pydict()).encode())
+    return digest.hexdigest()[:16]
+
+
+class Index:
+    def __init__(self, store: Store, name: str) -> None:
+        self.folder = store.root / "indexes" / name
+
+    @classmethod
+    def build(cls, store: Store, name: str, model: str, items: pa.Table) -> Index:
+        index = cls(store, name)
+        vectors = read_descriptors(store, model, "search", items["key"].to_pylist())
+        (index.folder / VECTORS).write_bytes(VectorIndex.exact(vectors).to_bytes())
+        write_plain(index.folder / ITEMS, items)
+        return index
+
+    def exists(self) -> bool:
+        return all((self.folder / name).is_file() for name in (ITEMS, VECTORS))
+
+    @cached_property
+    def items(self) -> pa.Table:
+        with (self.folder / ITEMS).open() as file:
+            return pq.ParquetFile(file).read().combine_chunks()
+
+    @cached_property
+    def vectors(self) -> VectorIndex:
+        return VectorIndex.from_bytes((self.folder / VECTORS).read_bytes())
+
+    @cached_property
+    def catalogs(self) -> list[str]:
+        return pc.unique(self.items["catalog"]).to_pylist()
+
+    def mask(self, catalog: str | None = None, label: str | None = None) -> np.ndarray | None:
+        """Which rows a filter allows; None for all."""
+        if catalog is not None and catalog not in self.catalogs:
+            raise VnnError(f"no catalog {catalog!r}; this store has: {', '.join(self.catalogs)}")
+        masks = [
+            pc.equal(self.items[column], value).fill_null(False).to_numpy()
+            for column, value in (("catalog", catalog), ("label", label))
+            if value is not None
+        ]
+        return np.logical_and.reduce(masks) if masks else None

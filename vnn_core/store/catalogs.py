@@ -1,0 +1,42 @@
+"""What a store remembers about each catalog."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from vnn_core.axes import Axis
+from vnn_core.errors import VnnError
+from vnn_core.store.store import Store
+
+LabelSource = Literal["auto", "folders", "none"]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    catalog: str
+    source: str
+    layout: str = ""
+    labels: LabelSource = "auto"
+    up: Axis | None = None  # as the user gave it
+    estimated_up: Axis | None = None  # chosen once, for files that declare none
+    train: bool = False  # whether its labels are trained on
+
+
+def read_catalogs(store: Store) -> dict[str, Catalog]:
+    rows = store.catalogs.read().sort_by("catalog").to_pylist()
+    return {row["catalog"]: Catalog(**row) for row in rows}
+
+
+def save_catalog(store: Store, catalog: Catalog) -> None:
+    if store.catalogs.rows(catalog.catalog) != [asdict(catalog)]:
+        store.catalogs.replace(catalog.catalog, [asdict(catalog)])
+
+
+def choose_catalog(store: Store, name: str | None) -> str:
+    """A catalog needs no name if it is the only one."""
+    known = list(read_catalogs(store))
+    if name is None and len(known) == 1:
+        return known[0]
+    if name is None or name not in known:
+        problem = "choose a catalog with --catalog" if name is None else f"no catalog {name!r}"
+        raise VnnError(f"{problem}; this store has: {', '.join(known) or 'none'}")
+    return name

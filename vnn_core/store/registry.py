@@ -1,0 +1,79 @@
+"""Models, and the releases that say which model and index are in use."""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from vnn_core.errors import VnnError
+from vnn_core.models.model import Model
+from vnn_core.models.presets import Recipe
+from vnn_core.store.store import Store
+from vnn_core.store.table import Change, Files, Row
+
+
+@dataclass(frozen=True)
+class Release:
+    release: int
+    created: datetime
+    model: str
+    recipe: str  # the partition of `views` that its shapes are in
+    index: str
+    shapes: int
+    versions: str
+
+
+def save_model(store: Store, model_id: str, model: Model, recipe: Recipe, **facts: Any) -> None:
+    """Write the files, then the row that makes the model known."""
+    for name, data in model.to_files().items():
+        (store.root / "weights" / model_id / name).write_bytes(data)
+    row = {"model": model_id, "created": datetime.now(UTC), "recipe": recipe.model_dump_json()}
+    store.models.replace(model_id, [row | facts])
+
+
+def model_row(store: Store, model_id: str) -> Row | None:
+    return next(iter(store.models.rows(model_id)), None)
+
+
+def load_model(store: Store, model_id: str) -> Model:
+    if not store.models.files(model_id):
+        raise VnnError(f"{store.root} has no model {model_id}")
+    folder = store.root / "weights" / model_id
+    return Model.from_files(
+        {file.path: (folder / file.path).read_bytes() for file in folder.walk()}
+    )
+
+
+def releases(store: Store) -> list[Release]:
+    """Oldest first."""
+    return [Release(**row) for row in store.releases.read().sort_by("release").to_pylist()]
+
+
+def current_release(store: Store) -> Release | None:
+    return next(reversed(releases(store)), None)
+
+
+def require_release(store: Store) -> Release:
+    if release := current_release(store):
+        return release
+    raise VnnError(f"{store.root} has nothing to search yet: run `vnn run` or `vnn embed`")
+
+
+def switch(store: Store, after: Release | None, **fields: Any) -> Release | None:
+    """Make a new release current in one commit. Returns None if `after` no longer is."""
+    release = Release(
+        release=after.release + 1 if after else 1,
+        created=datetime.now(UTC),
+        versions=json.dumps(store.versions()),
+        **fields,
+    )
+
+    def change(present: Files) -> Change:
+        rows = store.releases.read_files(list(present)).to_pylist()
+        if any(row["release"] >= release.release for row in rows):
+            return [], []
+        history = store.releases.to_arrow([*rows, asdict(release)])
+        return store.releases.write_file(None, [history]), list(present)
+
+    store.releases.commit(change)
+    return release if release in releases(store) else None

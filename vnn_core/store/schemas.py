@@ -1,0 +1,171 @@
+"""The tables of a store. docs/tables.md explains each column."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+TEXT, INT, FLOAT, BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+TIME = pa.timestamp("us", tz="UTC")
+VECTOR = pa.list_(pa.float32())
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    name: str
+    schema: pa.Schema
+    partition: str | None = None
+    rows_per_group: int = 65536
+
+    @property
+    def keyed(self) -> bool:
+        """Whether this table caches work: one row for each `key` in a partition."""
+        return self.schema.names[0] == "key"
+
+
+def _schema(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema(columns)
+
+
+CATALOGS = TableSpec(
+    "catalogs",
+    _schema(
+        catalog=TEXT, source=TEXT, layout=TEXT, labels=TEXT, up=TEXT, estimated_up=TEXT, train=BOOL
+    ),
+    partition="catalog",
+)
+SHAPES = TableSpec(
+    "shapes",
+    _schema(
+        catalog=TEXT,
+        id=TEXT,
+        label=TEXT,
+        sub_label=TEXT,
+        split=TEXT,
+        validation=BOOL,
+        status=TEXT,
+        error=TEXT,
+        key=TEXT,
+        content_hash=TEXT,
+        up=TEXT,
+        given_up=TEXT,
+        uri=TEXT,
+        paths=pa.list_(TEXT),
+        stamp=TEXT,
+        recipe=TEXT,
+    ),
+    partition="catalog",
+)
+VIEWS = TableSpec(
+    "views",
+    _schema(
+        key=TEXT,
+        recipe=TEXT,
+        shape=pa.list_(INT),
+        pixels=pa.binary(),
+        dimensions=pa.list_(FLOAT),
+        area=FLOAT,
+        faces=INT,
+    ),
+    partition="recipe",
+    rows_per_group=1,
+)
+FEATURES = TableSpec(
+    "features",
+    _schema(key=TEXT, encoder=TEXT, shape=pa.list_(INT), values=pa.binary()),
+    partition="encoder",
+    rows_per_group=64,
+)
+DESCRIPTORS = TableSpec(
+    "descriptors",
+    _schema(
+        key=TEXT, model=TEXT, search=VECTOR, general=VECTOR, trained=VECTOR, class_scores=VECTOR
+    ),
+    partition="model",
+    rows_per_group=256,
+)
+MODELS = TableSpec(
+    "models",
+    _schema(
+        model=TEXT,
+        created=TIME,
+        catalogs=pa.list_(TEXT),
+        shapes=INT,
+        classes=INT,
+        recipe=TEXT,
+        verdict=TEXT,
+    ),
+    partition="model",
+)
+EPOCHS = TableSpec(
+    "epochs", _schema(model=TEXT, epoch=INT, metric=TEXT, value=FLOAT), partition="model"
+)
+RELEASES = TableSpec(
+    "releases",
+    _schema(
+        release=INT, created=TIME, model=TEXT, recipe=TEXT, index=TEXT, shapes=INT, versions=TEXT
+    ),
+)
+RANKINGS = TableSpec(
+    "rankings",
+    _schema(
+        evaluation=TEXT,
+        id=TEXT,
+        label=TEXT,
+        score=FLOAT,
+        neighbour_ids=pa.list_(TEXT),
+        neighbour_labels=pa.list_(TEXT),
+        neighbour_scores=VECTOR,
+        relevant=pa.list_(BOOL),
+    ),
+    partition="evaluation",
+    rows_per_group=4096,
+)
+METRICS = TableSpec(
+    "metrics",
+    _schema(
+        evaluation=TEXT,
+        created=TIME,
+        model=TEXT,
+        catalog=TEXT,
+        split=TEXT,
+        protocol=TEXT,
+        space=TEXT,
+        reranked=BOOL,
+        queries=INT,
+        gallery=INT,
+        label=TEXT,
+        metric=TEXT,
+        value=FLOAT,
+    ),
+    partition="evaluation",
+)
+CURVES = TableSpec(
+    "curves", _schema(evaluation=TEXT, recall=FLOAT, precision=FLOAT), partition="evaluation"
+)
+NEIGHBOURS = TableSpec(
+    "neighbours",
+    _schema(
+        catalog=TEXT,
+        id=TEXT,
+        rank=INT,
+        neighbour_catalog=TEXT,
+        neighbour_id=TEXT,
+        score=FLOAT,
+        index=TEXT,
+        k=INT,
+    ),
+)
+RUNS = TableSpec(
+    "runs",
+    _schema(
+        run=TEXT,
+        command=TEXT,
+        started=TIME,
+        outcome=TEXT,
+        error=TEXT,
+        config=TEXT,
+        versions=TEXT,
+        counts=TEXT,
+        seconds=TEXT,
+    ),
+)

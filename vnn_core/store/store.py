@@ -1,0 +1,71 @@
+"""A store: the tables, models and indexes under one folder or S3 prefix."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from vnn_core.errors import VnnError
+from vnn_core.location import Location
+from vnn_core.store import schemas
+from vnn_core.store.table import Table
+
+FORMAT_VERSION = 1
+MARKER = "vnn-store.json"
+
+
+class Store:
+    def __init__(self, root: Location) -> None:
+        marker = root / MARKER
+        if not marker.is_file():
+            raise VnnError(f"{root} is not a store: `vnn run` or `vnn embed` makes one")
+        version = json.loads(marker.read_bytes())["format_version"]
+        if version > FORMAT_VERSION:
+            raise VnnError(
+                f"{root} has format version {version}, and this vnn reads up to "
+                f"{FORMAT_VERSION}: upgrade vnn"
+            )
+        self.root = root
+        self.catalogs = self._table(schemas.CATALOGS)
+        self.shapes = self._table(schemas.SHAPES)
+        self.views = self._table(schemas.VIEWS)
+        self.features = self._table(schemas.FEATURES)
+        self.descriptors = self._table(schemas.DESCRIPTORS)
+        self.models = self._table(schemas.MODELS)
+        self.epochs = self._table(schemas.EPOCHS)
+        self.releases = self._table(schemas.RELEASES)
+        self.rankings = self._table(schemas.RANKINGS)
+        self.metrics = self._table(schemas.METRICS)
+        self.curves = self._table(schemas.CURVES)
+        self.neighbours = self._table(schemas.NEIGHBOURS)
+        self.runs = self._table(schemas.RUNS)
+
+    @classmethod
+    def open(cls, uri: str | os.PathLike[str], create: bool = False) -> Store:
+        root = Location.parse(uri)
+        if create and not (root / MARKER).is_file():
+            (root / MARKER).write_bytes(json.dumps({"format_version": FORMAT_VERSION}).encode())
+        return cls(root)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A store travels to workers as its address alone."""
+        return _reopen, (self.root,)
+
+    @property
+    def tables(self) -> list[Table]:
+        return [value for value in vars(self).values() if isinstance(value, Table)]
+
+    def versions(self) -> dict[str, int | None]:
+        """The current Delta version of each table that search results come from."""
+        tables = (self.shapes, self.views, self.features, self.descriptors)
+        return {table.spec.name: table.version() for table in tables}
+
+    def _table(self, spec: schemas.TableSpec) -> Table:
+        return Table(self.root / spec.name, spec)
+
+
+def _reopen(root: Location) -> Store:
+    if not (root / MARKER).is_file():
+        raise VnnError(f"a worker cannot see the store {root}: use S3, or a folder on every node")
+    return Store(root)

@@ -1,0 +1,194 @@
+"""One Delta Lake table. Anyone may write a file; a commit makes it part of the table."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+from deltalake import DeltaTable
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, CommitProperties, RemoveAction
+
+from vnn_core.errors import VnnError
+from vnn_core.location import Location
+from vnn_core.store import parquet
+from vnn_core.store.parquet import DataFile, RowRef
+from vnn_core.store.schemas import TableSpec
+
+COMMIT_ATTEMPTS = 30
+READ_THREADS = 16
+
+Row = dict[str, Any]
+Files = dict[str, str | None]  # file name -> partition value, oldest first
+Change = tuple[list[DataFile], list[str]]  # files to add, names to remove
+
+
+@dataclass
+class Table:
+    folder: Location
+    spec: TableSpec
+    _keys: dict[str, list[str]] = field(default_factory=dict, repr=False)  # files never change
+
+    def version(self) -> int | None:
+        log = self._log()
+        return None if log is None else log.version()
+
+    def files(self, part: str | None = None) -> list[str]:
+        """The names of the committed files, oldest first: all, or one partition's."""
+        return _in_part(self._files(self._log()), part)
+
+    def read(self, part: str | None = None, columns: Sequence[str] | None = None) -> pa.Table:
+        return self.read_files(self.files(part), columns)
+
+    def read_files(self, names: Sequence[str], columns: Sequence[str] | None = None) -> pa.Table:
+        empty = self.spec.schema.empty_table().select(columns or self.spec.schema.names)
+        with ThreadPoolExecutor(READ_THREADS) as pool:
+            pieces = pool.map(
+                lambda n: parquet.read_file(self.folder / n, self.spec, columns), names
+            )
+            return pa.concat_tables([empty, *pieces])
+
+    def rows(self, part: str | None = None) -> list[Row]:
+        return self.read(part).to_pylist()
+
+    def locate(self, part: str) -> dict[str, RowRef]:
+        """Where each key of a partition is."""
+        return self._locate(self.files(part))
+
+    def take(self, refs: Sequence[RowRef], columns: Sequence[str] | None = None) -> pa.Table:
+        return parquet.take_rows(self.folder, self.spec, refs, columns)
+
+    def to_arrow(self, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+        return pa.Table.from_pylist(rows, self.spec.schema)
+
+    def write_file(self, part: str | None, chunks: Iterable[pa.Table]) -> list[DataFile]:
+        """Write one uncommitted file, or none if there is no row."""
+        file = parquet.write_file(self.folder, self.spec, part, chunks)
+        return [file] if file else []
+
+    def append(self, files: Sequence[DataFile]) -> None:
+        """Commit files. A row whose key its partition already has is left out."""
+
+        def change(present: Files) -> Change:
+            new = [file for file in files if file.name not in present]
+            return (self._without_known_keys(new, present) if self.spec.keyed else new), []
+
+        self.commit(change)
+
+    def replace(self, part: str, rows: pa.Table | Sequence[Mapping[str, Any]]) -> None:
+        """Make a partition hold exactly these rows."""
+        files = self.write_file(part, [rows if isinstance(rows, pa.Table) else self.to_arrow(rows)])
+
+        def change(present: Files) -> Change:
+            if any(file.name in present for file in files):
+                return [], []
+            return files, _in_part(present, part)
+
+        self.commit(change)
+
+    def commit(self, change: Callable[[Files], Change]) -> None:
+        """Apply `change` to the newest version; if another writer got there first, ask it again.
+
+        A commit whose reply was lost looks like such a race, so `change` may find its own files.
+        """
+        for attempt in range(COMMIT_ATTEMPTS):
+            log = self._log() or self._create()
+            present = self._files(log)
+            added, removed = change(present)
+            if not added and not removed:
+                return
+            now = int(time.time() * 1000)
+            actions: list[AddAction | RemoveAction] = [
+                AddAction(
+                    file.name,
+                    file.size,
+                    self._partition_values(file.part),
+                    now,
+                    True,
+                    json.dumps({"numRecords": file.rows}),
+                )
+                for file in added
+            ]
+            actions += [
+                RemoveAction(
+                    name, True, now, partition_values=self._partition_values(present[name])
+                )
+                for name in removed
+            ]
+            try:
+                log.create_write_transaction(
+                    actions,
+                    "append",
+                    log.schema(),
+                    self.spec.partition,
+                    commit_properties=CommitProperties(max_commit_retries=0),
+                )
+            except CommitFailedError:
+                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+            else:
+                return
+        raise VnnError(f"{self.folder}: could not commit in {COMMIT_ATTEMPTS} attempts")
+
+    def _without_known_keys(self, files: list[DataFile], present: Files) -> list[DataFile]:
+        parts = {file.part for file in files}
+        known = {part: set(self._locate(_in_part(present, part))) for part in parts}
+        kept = []
+        for file in files:
+            fresh = [
+                RowRef(file.name, i) for i, k in enumerate(file.keys) if k not in known[file.part]
+            ]
+            known[file.part].update(file.keys)
+            if len(fresh) == file.rows:
+                self._keys[file.name] = file.keys
+                kept.append(file)
+            elif fresh:
+                chunks = (self.take(fresh[i : i + 64]) for i in range(0, len(fresh), 64))
+                kept += self.write_file(file.part, chunks)
+        return kept
+
+    def _locate(self, names: list[str]) -> dict[str, RowRef]:
+        unread = [name for name in names if name not in self._keys]
+        with ThreadPoolExecutor(READ_THREADS) as pool:
+            keys = pool.map(parquet.read_keys, [self.folder / name for name in unread])
+            self._keys.update(zip(unread, keys, strict=True))
+        return {
+            key: RowRef(name, row) for name in names for row, key in enumerate(self._keys[name])
+        }
+
+    def _partition_values(self, part: str | None) -> dict[str, str | None]:
+        return {self.spec.partition: part} if self.spec.partition else {}
+
+    def _files(self, log: DeltaTable | None) -> Files:
+        if log is None:
+            return {}
+        actions = pa.table(log.get_add_actions(flatten=True)).to_pylist()
+        actions.sort(key=lambda action: (action["modification_time"], action["path"]))
+        return {a["path"]: a.get(f"partition.{self.spec.partition}") for a in actions}
+
+    def _log(self) -> DeltaTable | None:
+        try:
+            return DeltaTable(self.folder.uri, storage_options=self.folder.delta_options)
+        except TableNotFoundError:
+            return None
+
+    def _create(self) -> DeltaTable:
+        try:
+            return DeltaTable.create(
+                self.folder.uri,
+                self.spec.schema,
+                partition_by=self.spec.partition,
+                storage_options=self.folder.delta_options,
+                commit_properties=CommitProperties(max_commit_retries=0),
+            )
+        except DeltaError:
+            if log := self._log():  # another writer created it first
+                return log
+            raise
+
+
+def _in_part(files: Files, part: str | None) -> list[str]:
+    return [name for name, value in files.items() if part in (None, value)]
