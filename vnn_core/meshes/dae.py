@@ -82,7 +82,7 @@ class _Document:
                     raise Refused("unsupported feature: a skin or morph targets")
 
     def _find(self, tag: str, url: str, near: Element | None = None) -> Element:
-        """What a URL names. Ids inside a mesh are often repeated in others, so `near` goes first."""
+        """What a URL names. Meshes often repeat the ids of others, so `near` goes first."""
         file, _, name = url.rpartition("#")
         if file and (tag, url[1:]) not in self._by_id:
             raise Refused(f"unsupported feature: geometry in another file, {url[:200]!r}")

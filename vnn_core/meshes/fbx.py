@@ -35,8 +35,10 @@ def read(data: bytes) -> Mesh:
         path.write_bytes(data)
         try:
             scene = assimp_py.import_file(str(path), assimp_py.Process_Triangulate)
-        except RuntimeError as error:
-            raise Refused(f"unreadable FBX: {str(error).rpartition(path.name)[2][3:]}") from error
+        except RuntimeError as error:  # its message may be that of an earlier file
+            raise Refused("truncated or malformed FBX, no faces, or older than 2011") from error
+        except ValueError as error:
+            raise Refused("unsupported feature: lines or points among the faces") from error
     sign = "-" if _setting(data, b"UpAxisSign", 1) < 0 else ""
     return assemble(_parts(scene), cast(Axis, sign + "xyz"[_setting(data, b"UpAxis", 1)]))
 

@@ -28,7 +28,7 @@ _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 # Extensions that the reader implements, then those that leave the geometry as it is.
 _KNOWN_EXTENSIONS = re.compile(
     r"KHR_draco_mesh_compression|KHR_mesh_quantization|EXT_mesh_gpu_instancing|KHR_node_visibility"
-    r"|[A-Z]+_(materials|texture|lights|techniques|xmp|animation)_\w+|CESIUM_RTC"
+    r"|[A-Z]+_(materials|texture|lights|techniques?|xmp|animation)_\w+|CESIUM_RTC"
 )
 
 
@@ -86,7 +86,7 @@ class GltfFile:
     def view(self, index: int) -> memoryview:
         view = self.get("bufferViews", index)
         if view["buffer"] not in self._buffers:
-            self._buffers[view["buffer"]] = self._load(self.get("buffers", view["buffer"]))
+            self._buffers[view["buffer"]] = self._load(view["buffer"])
         buffer, start = self._buffers[view["buffer"]], _size(view.get("byteOffset", 0))
         check_holds(start + _size(view["byteLength"]), len(buffer))
         return buffer[start : start + view["byteLength"]]
@@ -121,10 +121,12 @@ class GltfFile:
         check_holds(start + stride * (count - 1) + row_bytes, len(view))
         return np.ndarray((count, width), dtype, view, start, (stride, dtype.itemsize))
 
-    def _load(self, buffer: Json) -> memoryview:
-        uri = buffer.get("uri")
-        if not uri:
-            if self._binary is None:
+    def _load(self, index: int) -> memoryview:
+        buffer = self.get("buffers", index)
+        if not (uri := buffer.get("uri")):
+            for name in buffer.get("extensions", {}):  # a stand-in for compressed data
+                raise Refused(f"unsupported required extension: {name}")
+            if index or self._binary is None:
                 raise Refused("truncated: the binary chunk is missing")
             return self._binary
         if uri.startswith("data:"):

@@ -13,6 +13,7 @@ from vnn_core.meshes.formats import check_counts
 FLATNESS = 1e-6
 # Scanners mark a few lost points as NaN. With more faces lost, what is left is another shape.
 MAX_NON_FINITE_SHARE = 0.01
+MAX_EXTENT = 1e150  # its square still fits a float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,8 @@ def checked_mesh(vertices: np.ndarray, faces: np.ndarray, up: Axis | None = None
         kept = (np.cumsum(used, dtype=np.int32) - 1).take(kept)
     normalised, size = np.empty(vertices.shape, np.float32), np.empty(3)
     _normalise(vertices, normalised, size)
+    if size.max() > MAX_EXTENT:
+        raise Refused("no finite geometry: the coordinates are too large to measure")
     return Mesh(normalised, kept, tuple(size.tolist()), area, up)
 
 

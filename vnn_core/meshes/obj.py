@@ -21,9 +21,10 @@ _MAX_UNUSED_SHARE = 0.05
 
 def read(data: bytes) -> Mesh:
     text = utf8(data)
-    if b"\0" in text and bytes(4) in text:
-        cause = "not a model" if b"\0" in text[:64] else "truncated"
-        raise Refused(f"{cause}: binary data where OBJ text should be")
+    if text[:64].count(0) > 8:
+        raise Refused("not a model: binary data where OBJ text should be")
+    if b"\0" in text and bytes(512) in text:
+        raise Refused("truncated: part of the file was never written")
     if b"\\" in text:
         text = _CONTINUATION.sub(b" ", text)
 
@@ -66,4 +67,4 @@ def _is_cut(text: bytes, faces: np.ndarray, vertex_count: int) -> bool:
         return True
     used = np.zeros(vertex_count, np.bool_)
     used[faces] = True
-    return last[1] in (b"vt", b"vn") or (~used).sum() > max(1, _MAX_UNUSED_SHARE * vertex_count)
+    return (~used).sum() > max(1, _MAX_UNUSED_SHARE * vertex_count)

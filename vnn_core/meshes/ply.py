@@ -19,9 +19,14 @@ from vnn_core.meshes.text import scan_numbers, utf8
 
 _HEADER_END = re.compile(rb"(?i)[\r\n][ \t]*+end_header[ \t]*+(?:\r\n?|\n)")
 _BYTE_ORDERS = {"ascii": None, "binary_little_endian": "<", "binary_big_endian": ">"}
-# The other names, such as uint8 and float32, are numpy's own.
-_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
+_CODES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8")
+_TYPES = {np.dtype(code).name: code for code in _CODES} | dict(
+    zip(
+        ("char", "uchar", "short", "ushort", "int", "uint", "float", "double"), _CODES, strict=False
+    )
+)
 _INDEX_LISTS = ("vertex_indices", "vertex_index")
+_WANTED = {"vertex": ("x", "y", "z"), "face": _INDEX_LISTS, "tristrips": _INDEX_LISTS}
 
 
 class _Property(NamedTuple):
@@ -60,20 +65,26 @@ def read(data: bytes) -> Mesh:
     )
     columns, at = {}, 0
     for element in elements:
-        wanted = {"vertex": ("x", "y", "z"), "face": _INDEX_LISTS, "tristrips": _INDEX_LISTS}
-        columns[element.name], at = _read_element(cells, at, element, wanted.get(element.name, ()))
+        columns[element.name], at = _read_element(cells, at, element, _WANTED.get(element.name, ()))
     if cells[at:].tobytes().strip(b"\0\r\n\t " if binary else b""):
         raise Refused("malformed: the file holds more than its header declares")
 
     vertices = np.column_stack([columns["vertex"][axis].values for axis in "xyz"])
-    kind = "face" if rows.get("face") else "tristrips"
-    if not columns[kind]:
+    faces = [
+        _faces(kind, columns[kind], vertices) for kind in ("face", "tristrips") if rows.get(kind)
+    ]
+    return checked_mesh(vertices, faces[0] if len(faces) == 1 else np.concatenate(faces))
+
+
+def _faces(kind: str, columns: dict[str, _Column], vertices: np.ndarray) -> np.ndarray:
+    if not columns:
         raise Refused("malformed: the faces have no list of vertex indices")
-    corners, sizes = next(iter(columns[kind].values()))
+    corners, sizes = next(iter(columns.values()))
     if kind == "face":
-        return checked_mesh(vertices, triangulate(vertices, corners, sizes))
+        return triangulate(vertices, corners, sizes)
+    check_counts(triangles=corners.size - 2 * len(sizes) - 3 * np.count_nonzero(corners == -1))
     faces = strip_faces(np.insert(corners.astype(np.int64).ravel(), np.cumsum(sizes), -1))
-    return checked_mesh(vertices, faces[(faces != -1).all(axis=1)])  # -1 starts a new strip
+    return faces[(faces != -1).all(axis=1)]  # -1 starts a new strip
 
 
 def _parse_header(header: bytes) -> tuple[bool, list[_Element]]:
@@ -81,10 +92,7 @@ def _parse_header(header: bytes) -> tuple[bool, list[_Element]]:
     order, elements = None, []
 
     def dtype(name: str) -> np.dtype:
-        declared = np.dtype(_TYPES.get(name, name))
-        if declared.kind not in "iuf":
-            raise Refused(f"malformed: {name!r} is not a type of number")
-        return declared.newbyteorder(order) if order else np.dtype(np.float64)
+        return np.dtype(order + _TYPES[name] if order else np.float64)
 
     for line in header.lower().splitlines():
         match line.decode("latin-1").split():

@@ -31,11 +31,14 @@ def placements(
     Paths are counted before any is followed: a few nested nodes can describe billions.
     """
     children: dict[Node, list[tuple[Node, np.ndarray]]] = {}
+    links = 0
     graph, pending = TopologicalSorter[Node]({root: ()}), [root]
     while pending:
         if (node := pending.pop()) not in children:
-            children[node] = list(children_of(node))
-            for child, _ in children[node]:
+            children[node] = []
+            for child, matrix in children_of(node):
+                check_counts(instances=(links := links + 1))
+                children[node].append((child, matrix))
                 graph.add(child, node)
                 pending.append(child)
     try:

@@ -26,6 +26,8 @@ def read(data: bytes) -> Mesh:
         head = utf8(data[:2048])
         if _ASCII_START.search(head) and b"\0" not in head[80:].rstrip(b"\0"):
             return _read_ascii(utf8(data))
+        if b"\0" not in head and not head.lstrip().lower().startswith(b"solid"):
+            raise Refused("not a model: neither binary nor ASCII STL")
     return _read_binary(data, count)
 
 

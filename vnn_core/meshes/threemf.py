@@ -28,15 +28,15 @@ _NEGATIVE_PART = "unsupported feature: a negative volume, which the slicer subtr
 def read(data: bytes) -> Mesh:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return assemble(_Package(archive).parts(), "z")
+            return assemble(_Package(archive, len(data)).parts(), "z")
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         cause = "truncated or malformed zip archive" if data[:2] == b"PK" else "not a model"
         raise Refused(f"{cause}: {error}") from error
 
 
 class _Package:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self._archive, self._size = archive, size
         self._members = {_part_name(member.filename): member for member in archive.infolist()}
         self._models: dict[str, Model] = {}
         self._expanded = self._compressed = 0
@@ -82,7 +82,7 @@ class _Package:
         if name not in self._members:
             return []
         with self._open(name) as part:
-            return parse_xml(part.read()).findall(path)
+            return parse_xml(part.read(_ALWAYS_SMALL_BYTES)).findall(path)
 
     def _children(self, key: _Key) -> Iterator[tuple[_Key, np.ndarray]]:
         for path, number, matrix in self._object(key).components:
@@ -110,7 +110,7 @@ class _Package:
         ):
             raise Refused("unsupported feature: an encrypted part, or compression but Deflate")
         self._expanded += member.file_size
-        self._compressed += member.compress_size
+        self._compressed = min(self._compressed + member.compress_size, self._size)
         check_size(self._expanded)
         if self._expanded > max(_ALWAYS_SMALL_BYTES, MAX_EXPANSION * self._compressed):
             raise Refused(f"too large: the archive expands over the limit of {MAX_EXPANSION} times")

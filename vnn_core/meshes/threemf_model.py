@@ -9,7 +9,7 @@ import numpy as np
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.arrays import Growing
-from vnn_core.meshes.formats import MAX_VERTICES, check_counts
+from vnn_core.meshes.formats import MAX_LINE_BYTES, MAX_VERTICES, check_counts
 from vnn_core.meshes.markup import refuse_entities
 from vnn_core.meshes.mesh import checked_indices
 from vnn_core.meshes.text import BLOCK_BYTES, scan_numbers
@@ -58,6 +58,8 @@ class Model:
         try:
             while block := part.read(BLOCK_BYTES):
                 parser.Parse(block)
+                if part.tell() - parser.CurrentByteIndex > MAX_LINE_BYTES:
+                    raise Refused(f"too large: a tag is over the limit of {MAX_LINE_BYTES:,} bytes")
                 self._flush()
                 check_counts(self._vertices, triangles_elsewhere + self.triangles, self._instances)
             parser.Parse(b"", True)
