@@ -44,7 +44,8 @@ def decode_image(data: bytes) -> Image.Image:
 
 def fit_image(image: Image.Image, width: int, height: int) -> Image.Image:
     """Resize without stretching: any margin takes the colour of the top left corner."""
-    return ImageOps.pad(image, (width, height), color=image.getpixel((0, 0)))
+    corner = tuple(image.crop((0, 0, 1, 1)).tobytes())
+    return ImageOps.pad(image, (width, height), color=corner)
 
 
 def _load(data: bytes) -> Image.Image:

@@ -95,8 +95,11 @@ def _find_shapes(source: Source, skipped: Counter[str]) -> list[ShapeRecord]:
             meshes.append(path)
         elif names.is_image(path):
             images.append(path)
+        elif names.is_archive(path):
+            skipped["archive within the source"] += 1
         elif not names.is_classification(path):
-            skipped["archive within the source" if names.is_archive(path) else "not a 3D file"] += 1
+            hint = "table (used as a manifest only if it is the source)"
+            skipped[hint if is_manifest(path) else "not a 3D file"] += 1
     views = view_sets(images, meshes)
     skipped["image that is not a view"] += len(images) - sum(len(shape.paths) for shape in views)
     shapes = [ShapeRecord(path, (path,)) for path in meshes] + views
