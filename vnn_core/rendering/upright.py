@@ -9,8 +9,8 @@ from vnn_core.rendering.surfaces import normals_and_areas
 
 MAX_FACES, SAMPLES, CELLS = 20_000, 8192, 16
 FLOOR = 0.03  # What is this near the lowest point, in radii, touches the ground.
-# Of the four cues: a logistic fit to ModelNet10's training shapes and every second PSB class.
-WEIGHTS = np.array([2.2, 2.4, 2.8, 0.8])
+# Of the three cues: a logistic fit to ModelNet10's training shapes and every second PSB class.
+WEIGHTS = np.array([1.9, 3.0, 2.7])
 # Nearly every catalog has +Z or +Y up, so the other directions must win by a margin.
 HANDICAP = np.array([{"z": 0, "y": 0.1}.get(axis, 1) for axis in AXES])
 MARGIN, MARGIN_OF_ONE_SHAPE = 0.05, 0.6
@@ -43,7 +43,7 @@ def _sample_surface(corners: np.ndarray) -> np.ndarray:
     return np.einsum("nc,ncx->nx", mix, corners[chosen])
 
 
-def _cues(corners: np.ndarray, surface: np.ndarray) -> tuple[float, float, float, float]:
+def _cues(corners: np.ndarray, surface: np.ndarray) -> tuple[float, float, float]:
     """Signs that +Z is up. Lengths are shares of the bounding box, so proportions don't count."""
     corners, surface = np.ascontiguousarray(corners.T), np.ascontiguousarray(surface.T)
     half = np.maximum(np.abs(corners).max(axis=1, keepdims=True), FLOOR)
@@ -55,10 +55,16 @@ def _cues(corners: np.ndarray, surface: np.ndarray) -> tuple[float, float, float
     feet = corners[:2, corners[2] < corners[2].min() + FLOOR]
     reach = _COMPASS.T @ ((feet - surface[:2].mean(axis=1, keepdims=True)) / half[:2])
     steadiness = np.clip(reach.max(axis=1).min(), 0, 1)
-    # A wide stance on little ground is legs; a wide flat face may as well be a top or a back.
-    legs = steadiness * (1 - solid[..., 0].sum() / solid.any(axis=2).sum())
+    # A wide stance on little ground is legs. A flat face or a rim may as well be a top.
+    legs = steadiness * max(1 - _with_insides(solid[..., 0]).sum() / solid.any(axis=2).sum(), 0)
     # A mirror plane is upright, so top and bottom differ.
     unlike_its_mirror = (solid & ~solid[..., ::-1]).sum() / solid.sum()
-    # Of two ends that could bear it, the bulk is at the upper one.
-    height_of_bulk = np.average(np.linspace(-1, 1, CELLS), weights=solid.sum(axis=(0, 1)))
-    return np.sqrt(steadiness), legs, np.sqrt(unlike_its_mirror), height_of_bulk
+    return np.sqrt(steadiness), legs, np.sqrt(unlike_its_mirror)
+
+
+def _with_insides(cells: np.ndarray) -> np.ndarray:
+    """Adds the cells that have others on all four sides."""
+    after = np.logical_or.accumulate(cells, 0) & np.logical_or.accumulate(cells, 1)
+    turned = cells[::-1, ::-1]
+    before = np.logical_or.accumulate(turned, 0) & np.logical_or.accumulate(turned, 1)
+    return after & before[::-1, ::-1]
