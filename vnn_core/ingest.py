@@ -106,9 +106,16 @@ def up_evidence_batch(
     return evidence
 
 
-def draw(fetched: Fetched, mesh: Mesh, recipe: RenderRecipe, up: Axis) -> np.ndarray:
+def draw(
+    fetched: Fetched, mesh: Mesh, recipe: RenderRecipe, up: Axis, only: Sequence[int] | None = None
+) -> np.ndarray:
     """The views of a fetched mesh, in the file's own colours if the recipe asks for them."""
-    return render_views(mesh, recipe, up)
+    if not recipe.colour:
+        return render_views(mesh, recipe, up, only)
+    from vnn_core.rendering.appearance import load_appearance
+
+    colours = load_appearance(fetched.data, fetched.name, fetched.side_file)
+    return render_views(mesh, recipe, up, only, colours)
 
 
 @dataclass

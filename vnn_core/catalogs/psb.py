@@ -29,7 +29,7 @@ def psb_layout(source: Source, shapes: list[ShapeRecord], skipped: Counter[str])
     absent = 0
     for path in paths:
         split = _split_of(path)
-        for model, label in _parse(source, path):
+        for model, label in parse_cla(source, path):
             absent += _model_key(model) not in by_model
             for shape in by_model.get(_model_key(model), ()):
                 first = records.setdefault(shape.id, replace(shape, label=label, split=split))
@@ -64,7 +64,7 @@ def _model_key(name: str) -> str:
     return match[1] if match else name
 
 
-def _parse(source: Source, path: str) -> list[tuple[str, str | None]]:
+def parse_cla(source: Source, path: str) -> list[tuple[str, str | None]]:
     """Each model's id and class."""
     uri = source.uri_of(path)
     tokens = iter(decode(source.read(path), uri).split())

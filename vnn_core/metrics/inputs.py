@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from vnn_core.catalogs.psb import _parse as parse_cla
+from vnn_core.catalogs.psb import parse_cla
 from vnn_core.catalogs.readers import FolderReader
 from vnn_core.catalogs.sources import FolderSource
 from vnn_core.catalogs.tables import read_csv

@@ -52,7 +52,7 @@ class Index:
     def build(cls, store: Store, name: str, model: str, items: pa.Table) -> Index:
         index = cls(store, name)
         vectors = read_descriptors(store, model, "search", items["key"].to_pylist())
-        (index.folder / VECTORS).write_bytes(VectorIndex.exact(vectors).to_bytes())
+        (index.folder / VECTORS).write_bytes(VectorIndex.build(vectors).to_bytes())
         write_plain(index.folder / ITEMS, items)
         return index
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 import pyarrow.compute as pc
 
-from vnn_core.axes import AXES, Axis
+from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch_file
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.models.model import Model
 from vnn_core.retrieval.index import Index
-from vnn_core.store.registry import load_model, require_release
+from vnn_core.store.registry import Release, load_model, require_release
 from vnn_core.store.store import Store
 
 if TYPE_CHECKING:
@@ -30,11 +31,13 @@ class Hit(TypedDict):
 
 
 class Searcher:
-    """Answers from the release that was current when it was made."""
+    """Answers from a given release, or the one that was current when it was made."""
 
-    def __init__(self, store: Store | str | os.PathLike[str]) -> None:
+    def __init__(
+        self, store: Store | str | os.PathLike[str], release: Release | None = None
+    ) -> None:
         self.store = store if isinstance(store, Store) else Store.open(store)
-        self.release = require_release(self.store)
+        self.release = release or require_release(self.store)
         self.index = Index(self.store, self.release.index)
 
     @cached_property
@@ -81,13 +84,14 @@ class Searcher:
     def mesh_vector(self, fetched: Fetched, up: Axis | None = None) -> np.ndarray:
         """A mesh's search vector. With no `up`, in the pose that the stored shapes fit best."""
         from vnn_core.ingest import draw
+        from vnn_core.retrieval.poses import query_vector
 
         mesh, recipe = fetched.mesh(), self.model.spec.render
-        poses = [draw(fetched, mesh, recipe, axis) for axis in ([up] if up else AXES)]
-        features = np.stack([self.encoder(views) for views in poses])
-        vectors = self.model.describe(features)["search"]
-        fits = [scores[0] for _, scores in self.index.vectors.nearest(vectors, 1)]
-        return vectors[np.argmax(fits)]
+
+        def encode(axis: Axis, only: Sequence[int] | None) -> np.ndarray:
+            return self.encoder(draw(fetched, mesh, recipe, axis, only))
+
+        return query_vector(mesh, up, encode, self.model, self.index.vectors)
 
     def hits(self, vector: np.ndarray, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
         if k < 1:

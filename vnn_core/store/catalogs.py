@@ -8,6 +8,7 @@ from vnn_core.errors import VnnError
 from vnn_core.store.store import Store
 
 LabelSource = Literal["auto", "folders", "none"]
+Kind = Literal["shapes", "photos"]
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,14 @@ class Catalog:
     up: Axis | None = None  # as the user gave it
     estimated_up: Axis | None = None  # chosen once, for files that declare none
     train: bool = False  # whether its labels are trained on
+    kind: Kind = "shapes"
+    multimodal: bool = False  # whether its shapes have vision-language features
 
 
-def read_catalogs(store: Store) -> dict[str, Catalog]:
+def read_catalogs(store: Store, kind: Kind | None = "shapes") -> dict[str, Catalog]:
+    """The catalogs of one kind, or of both."""
     rows = store.catalogs.read().sort_by("catalog").to_pylist()
-    return {row["catalog"]: Catalog(**row) for row in rows}
+    return {row["catalog"]: Catalog(**row) for row in rows if kind in (None, row["kind"])}
 
 
 def save_catalog(store: Store, catalog: Catalog) -> None:

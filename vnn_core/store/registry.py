@@ -1,6 +1,7 @@
 """Models, and the releases that say which model and index are in use."""
 
 import json
+import uuid
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -24,11 +25,14 @@ class Release:
 
 
 def save_model(store: Store, model_id: str, model: Model, recipe: Recipe, **facts: Any) -> None:
-    """Write the files, then the row that makes the model known."""
+    """Write the files, then the row that makes the model known. Of two writers, the first wins."""
+    folder = f"{model_id}-{uuid.uuid4().hex[:8]}"
     for name, data in model.to_files().items():
-        (store.root / "weights" / model_id / name).write_bytes(data)
+        (store.root / "weights" / folder / name).write_bytes(data)
     row = {"model": model_id, "created": datetime.now(UTC), "recipe": recipe.model_dump_json()}
-    store.models.replace(model_id, [row | facts])
+    rows = store.models.to_arrow([row | facts | {"folder": folder}])
+    files = store.models.write_file(model_id, [rows])
+    store.models.commit(lambda present: ([] if model_id in present.values() else files, []))
 
 
 def model_row(store: Store, model_id: str) -> Row | None:
@@ -36,9 +40,12 @@ def model_row(store: Store, model_id: str) -> Row | None:
 
 
 def load_model(store: Store, model_id: str) -> Model:
-    if not store.models.files(model_id):
+    row = model_row(store, model_id)
+    if row is None:
         raise VnnError(f"{store.root} has no model {model_id}")
-    folder = store.root / "weights" / model_id
+    if row["folder"] is None:
+        raise VnnError(f"model {model_id} was deleted by `vnn vacuum`")
+    folder = store.root / "weights" / row["folder"]
     return Model.from_files(
         {file.path: (folder / file.path).read_bytes() for file in folder.walk()}
     )

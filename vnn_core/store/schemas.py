@@ -29,7 +29,15 @@ def _schema(**columns: pa.DataType) -> pa.Schema:
 CATALOGS = TableSpec(
     "catalogs",
     _schema(
-        catalog=TEXT, source=TEXT, layout=TEXT, labels=TEXT, up=TEXT, estimated_up=TEXT, train=BOOL
+        catalog=TEXT,
+        source=TEXT,
+        layout=TEXT,
+        labels=TEXT,
+        up=TEXT,
+        estimated_up=TEXT,
+        train=BOOL,
+        kind=TEXT,
+        multimodal=BOOL,
     ),
     partition="catalog",
 )
@@ -93,6 +101,7 @@ MODELS = TableSpec(
         classes=INT,
         recipe=TEXT,
         verdict=TEXT,
+        folder=TEXT,
     ),
     partition="model",
 )
@@ -154,6 +163,29 @@ NEIGHBOURS = TableSpec(
         index=TEXT,
         k=INT,
     ),
+)
+SIGNATURES = TableSpec(
+    "signatures",
+    _schema(key=TEXT, method=TEXT, signature=VECTOR, faces=INT, dimensions=pa.list_(FLOAT)),
+    partition="method",
+)
+SURFACES = TableSpec(
+    "surfaces",
+    _schema(key=TEXT, method=TEXT, vertices=pa.binary(), triangles=pa.binary(), size=FLOAT),
+    partition="method",
+    rows_per_group=1,
+)
+MATCHES = TableSpec(
+    "matches",
+    _schema(
+        key=TEXT,
+        method=TEXT,
+        relation=TEXT,
+        scale=FLOAT,
+        deviation=FLOAT,
+        dimensions=pa.list_(FLOAT),
+    ),
+    partition="method",
 )
 RUNS = TableSpec(
     "runs",

@@ -39,6 +39,9 @@ class Store:
         self.metrics = self._table(schemas.METRICS)
         self.curves = self._table(schemas.CURVES)
         self.neighbours = self._table(schemas.NEIGHBOURS)
+        self.signatures = self._table(schemas.SIGNATURES)
+        self.surfaces = self._table(schemas.SURFACES)
+        self.matches = self._table(schemas.MATCHES)
         self.runs = self._table(schemas.RUNS)
 
     @classmethod
