@@ -1,6 +1,7 @@
 """A file's colours and textures, as trimesh reads them."""
 
 import io
+import logging
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,6 +19,9 @@ from vnn_core.rendering.surfaces import Appearance, Surface, normals_and_areas
 COLOURED_FORMATS = ("obj", "ply", "glb", "gltf", "dae")
 TEXTURE_FORMATS = ("PNG", "JPEG", "MPO", "WEBP", "BMP", "TGA", "TIFF", "GIF")
 TEXTURE_SIDE = 2048
+
+# Otherwise Python prints trimesh's traceback for each missing texture.
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 
 def load_appearance(data: bytes, name: str, read_side_file: Callable[[str], bytes]) -> Appearance:

@@ -9,15 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 8
 Vector = Any  # Lanes of float32, int32 or bool. A scalar operand is copied to every lane.
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(forceinline=True, error_model="numpy")
+inlined: Any = njit(forceinline=True, error_model="numpy")
+intrinsic: Any = extending.intrinsic  # Callers omit the first argument, which its own hints miss.
 
 
 class Lanes(types.Type):

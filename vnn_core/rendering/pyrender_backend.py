@@ -1,5 +1,6 @@
 """Views through OpenGL, with the rasteriser's cameras, crop and shading."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterable
@@ -32,7 +33,10 @@ def _start() -> tuple[Any, Any]:
         os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
     try:
         import pyrender
+        from OpenGL.arrays.ctypesparameters import CtypesParameterHandler
 
+        # pyrender pins PyOpenGL 3.1.0, which can't find this type from Python 3.12 on.
+        CtypesParameterHandler().register([type(ctypes.byref(ctypes.c_uint()))])
         return pyrender, pyrender.OffscreenRenderer(1, 1)
     except ModuleNotFoundError as error:
         raise VnnError(
