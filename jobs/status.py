@@ -59,7 +59,7 @@ def status(
         release=release and release.release,
         model=release and release.model,
         searchable=release.shapes if release else 0,
-        catalogs=[_catalog_row(opened, entry) for entry in catalogs.values()],
+        catalogs=[catalog_row(opened, entry) for entry in catalogs.values()],
         runs=[_run_row(run) for run in runs[-RUNS_SHOWN:]],
         problems=[line for name in catalogs for line in _problems(opened, name)]
         if problems
@@ -72,7 +72,7 @@ def text_table(rows: list[Row]) -> str:
     return tabulate(cells, "keys", disable_numparse=True)
 
 
-def _catalog_row(store: Store, entry: Catalog) -> Row:
+def catalog_row(store: Store, entry: Catalog) -> Row:
     shapes = store.shapes.read(entry.catalog, ["status", "label"])
     statuses = Counter(shapes["status"].to_pylist())
     return {

@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 from unittest.mock import patch
 
+from vnn_core.errors import VnnError
+
 LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, binds to loopback everywhere
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -18,6 +20,8 @@ LOOPBACK_ONLY = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+
+UNBOUNDED_NODES = 100  # planned for, in a node group with no maximum
 
 _scopes: list[ExitStack] = []
 
@@ -48,10 +52,30 @@ def connect() -> Capacity:
                 _scopes[0].enter_context(patch.dict(os.environ, LOOPBACK_ONLY))
                 starting.enter_context(_embedded_start())
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    cpus = [int(node.get("CPU", 0)) for node in nodes]
-    gpus = sum(int(node.get("GPU", 0)) for node in nodes)
-    return Capacity(max(1, sum(cpus)), gpus, max(1, *cpus))
+    return _capacity()
+
+
+def _capacity() -> Capacity:
+    """What the cluster has, or what its autoscaler may add if that is more."""
+    import ray
+    from ray._private.state import state
+
+    alive = [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
+    config = state.get_cluster_config()
+    groups = [
+        (group.resources, UNBOUNDED_NODES if group.max_count < 0 else group.max_count)
+        for group in (config.node_group_configs if config else ())
+        if group.max_count
+    ]
+
+    def total(resource: str) -> int:
+        sums = (sum(has.get(resource, 0) * n for has, n in nodes) for nodes in (alive, groups))
+        return int(max(sums))
+
+    if not total("CPU"):
+        raise VnnError("the Ray cluster has no CPU for tasks, and no autoscaler that could add one")
+    largest = max(has.get("CPU", 0) for has, _ in alive + groups)
+    return Capacity(total("CPU"), total("GPU"), int(largest))
 
 
 @contextmanager

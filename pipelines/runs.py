@@ -21,7 +21,8 @@ from tqdm import tqdm
 from vnn.pipelines.cluster import ray_scope
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
-from vnn_core.store.store import Store
+from vnn_core.store.heartbeats import heartbeat
+from vnn_core.store.store import MARKER, Store
 from vnn_core.text import one_line
 from vnn_core.timing import Stopwatch
 
@@ -113,9 +114,10 @@ def _running(command: str, config: dict[str, Any]) -> Iterator[None]:
     if "source" in config:
         config["source"] = Location.parse(config["source"])
     run = Run(Store.open(config["store"], create="source" in config), command, config)
+    (run.store.root / MARKER).require_conditional_writes()
     token = _current.set(run)
     try:
-        with run.phase("other"), ray_scope():
+        with run.phase("other"), heartbeat(run.store, run.id, run.started), ray_scope():
             yield
     except BaseException as error:
         outcome = "failed" if isinstance(error, Exception) else "interrupted"

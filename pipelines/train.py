@@ -79,7 +79,7 @@ def _run_workers(
 ) -> None:
     scaling = _scaling(recipe, len(examples.train), workers)
     import ray
-    from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+    from ray.train import FailureConfig, RunConfig, ScalingConfig
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
     from vnn.pipelines.train_worker import OwnRendezvous, TrainJob, train_loop
@@ -87,19 +87,20 @@ def _run_workers(
     store, classes, count = current_run().store, examples.classes, len(examples.train)
     numbers = {label: number for number, label in enumerate(classes)}
     labels = np.array([numbers[shape.label] for shape in (*examples.train, *examples.validation)])
-    job = TrainJob(store, model_id, recipe, examples.catalogs, classes, refs, labels, count)
     checkpoints = store.root / "checkpoints"
+    checkpoint, attempt = checkpoints / f"{model_id}.safetensors", f"{model_id}-{current_run().id}"
+    job = TrainJob(
+        store, model_id, recipe, examples.catalogs, classes, refs, labels, count, checkpoint
+    )
     trainer = DataParallelTrainer(
         train_loop,
         train_loop_config={"job": ray.put(job), "threads": scaling["resources_per_worker"]["CPU"]},
         backend_config=OwnRendezvous(),
         scaling_config=ScalingConfig(**scaling),
-        # The same name on the same storage resumes from the last checkpoint.
         run_config=RunConfig(
-            name=model_id,
+            name=attempt,
             storage_path=checkpoints.path,
             storage_filesystem=checkpoints.filesystem,
-            checkpoint_config=CheckpointConfig(num_to_keep=1),
             failure_config=FailureConfig(max_failures=RESTARTS),
         ),
     )
@@ -113,7 +114,8 @@ def _run_workers(
     except ray.train.TrainingFailedError as error:
         causes = getattr(error, "worker_failures", {}).values()
         raise VnnError(f"training failed: {next(iter(causes), error)}") from error
-    (checkpoints / model_id).delete_folder()
+    (checkpoints / attempt).delete_folder()
+    checkpoint.delete()
 
 
 def _scaling(recipe: Recipe, train_count: int, workers: int | None) -> dict[str, Any]:

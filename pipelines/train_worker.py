@@ -1,11 +1,9 @@
 """What each Ray Train worker runs."""
 
 import socket
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 
 from vnn.pipelines.train_inputs import CachedFeatures, StreamedViews
+from vnn_core.location import Location
 from vnn_core.models.presets import Recipe
 from vnn_core.store.history import History
 from vnn_core.store.parquet import RowRef
@@ -24,8 +23,8 @@ from vnn_core.store.store import Store
 if TYPE_CHECKING:
     import torch
 
-STATE, HISTORY = "state.safetensors", "history.json"
 CHECKPOINT_SHARE = 0.05  # of the training time
+LONGEST_WAIT = 30  # seconds after which the end of an epoch is checkpointed at any cost
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class TrainJob:
     refs: list[RowRef]  # the training shapes, then the validation shapes
     labels: np.ndarray
     train_count: int
+    # One atomic file, in place of Ray's checkpoint folders: two jobs may train this model at once.
+    checkpoint: Location
 
 
 class _SharedGpus(Backend):
@@ -70,11 +71,10 @@ def train_loop(config: dict[str, Any]) -> None:
     [sample] = inputs.batches([np.arange(min(job.train_count, inputs.sample_size))])
     spec = job.recipe.model_spec(job.classes)
     trainer = Trainer(spec, settings, sample, job.train_count, device, prepare_model)
-    history = History(job.store, job.model_id)
-    if checkpoint := ray.train.get_checkpoint():
-        with checkpoint.as_directory() as folder:
-            trainer.load_state(Path(folder, STATE).read_bytes())
-            history.load(Path(folder, HISTORY).read_bytes())
+    if job.checkpoint.is_file():
+        trainer.load_state(job.checkpoint.read_bytes())
+    resumed = {"resumed after": trainer.epoch} if trainer.epoch else {}
+    history = History(job.store, job.model_id, trainer.epoch)
 
     validation = _cut(np.arange(job.train_count, len(job.refs)), settings.batch_size // workers)
     next_checkpoint, epochs = 0.0, settings.epochs_for(job.train_count)
@@ -84,17 +84,14 @@ def train_loop(config: dict[str, Any]) -> None:
             labelled(worker_batches(order, settings.batch_size, rank, workers))
         )
         validated = trainer.validate(labelled(validation)) if rank == 0 else {}
-        history.add(trainer.epoch, trained, validated)
+        history.add(trainer.epoch, trained | resumed, validated)
         started = time.monotonic()
-        if trainer.epoch < epochs and broadcast_from_rank_zero(started >= next_checkpoint):
-            with tempfile.TemporaryDirectory() as folder:
-                if rank == 0:
-                    Path(folder, STATE).write_bytes(trainer.state_bytes())
-                    Path(folder, HISTORY).write_bytes(history.to_bytes())
-                ray.train.report(trained, ray.train.Checkpoint(folder) if rank == 0 else None)
-            if rank == 0:
-                history.publish()
-            next_checkpoint = started + (time.monotonic() - started) / CHECKPOINT_SHARE
+        if rank == 0 and trainer.epoch < epochs and started >= next_checkpoint:
+            history.publish()
+            job.checkpoint.write_bytes(trainer.state_bytes())
+            next_checkpoint = started + min(
+                LONGEST_WAIT, (time.monotonic() - started) / CHECKPOINT_SHARE
+            )
 
     if rank == 0:
         history.publish()

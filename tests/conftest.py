@@ -75,3 +75,33 @@ def real_data():
     if not os.environ.get("VNN_TEST_DATA"):
         pytest.skip("VNN_TEST_DATA is not set")
     return Path(os.environ["VNN_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """One embedded Ray for every stage that a test calls in this process."""
+    from vnn.pipelines.cluster import connect, ray_scope
+
+    with ray_scope():
+        connect()
+        yield
+
+
+@pytest.fixture(scope="session")
+def catalog(tmp_path_factory):
+    """A small labelled catalog of generated shapes. Copy it before changing it."""
+    from vnn_core.synthetic import CLASSES, write_catalog
+
+    folder = tmp_path_factory.mktemp("catalog") / "shapes"
+    write_catalog(Location.parse(folder), per_class=16, classes=CLASSES[:4])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained_store(cluster, catalog, tmp_path_factory):
+    """A store of `catalog`, named "shapes", with the tiny preset. Copy it before changing it."""
+    import vnn
+
+    store = tmp_path_factory.mktemp("trained") / "store"
+    vnn.run(str(catalog), str(store), up="z", preset="tiny")
+    return store

@@ -119,6 +119,30 @@ class Location:
         finally:
             partial.unlink(missing_ok=True)
 
+    def delete(self) -> bool:
+        """Whether the file was still there."""
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_file(self.path)
+            return True
+        return False
+
+    def require_conditional_writes(self) -> None:
+        """Check, on this existing file, what Delta Lake's commits on S3 rest on."""
+        if not self.is_s3:
+            return
+        client, (bucket, _, key) = _s3_client(), self.path.partition("/")
+        try:
+            client.put_object(Bucket=bucket, Key=key, Body=self.read_bytes(), IfNoneMatch="*")
+        except client.exceptions.ClientError as error:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] in (409, 412):
+                return
+            if error.response["Error"].get("Code") != "NotImplemented":
+                raise
+        raise VnnError(
+            f"{self.parent}: this S3 service ignores conditional writes (If-None-Match), so two "
+            "jobs could overwrite each other's commits. Use a folder, or a service that has them"
+        )
+
     def delete_folder(self) -> None:
         self.filesystem.delete_dir(self.path)
 

@@ -8,6 +8,11 @@ import numpy as np
 from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.ranking import rerank
 
+EXACT_UP_TO = 20_000  # vectors; a larger index searches only the nearest of its clusters
+WANTED_RECALL = 0.98  # of the ten nearest
+CALIBRATION_QUERIES = 256
+TRAINING_VECTORS_PER_CLUSTER = 40
+
 
 class VectorIndex:
     def __init__(self, index: faiss.Index) -> None:
@@ -18,6 +23,11 @@ class VectorIndex:
         index = faiss.IndexFlatIP(vectors.shape[1])
         index.add(vectors)
         return cls(index)
+
+    @classmethod
+    def build(cls, vectors: np.ndarray) -> VectorIndex:
+        """Exact if that is quick, and else approximate."""
+        return cls.exact(vectors) if len(vectors) <= EXACT_UP_TO else cls(_clustered(vectors))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> VectorIndex:
@@ -36,7 +46,11 @@ class VectorIndex:
         bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
         selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
         k = min(k, self._index.ntotal)
-        found = self._index.search(queries, k, params=faiss.SearchParameters(sel=selector))
+        if isinstance(self._index, faiss.IndexIVF):
+            count = self._index.ntotal if allowed is None else np.count_nonzero(allowed)
+            found = _search_clusters(self._index, queries, k, selector, count)
+        else:
+            found = self._index.search(queries, k, params=faiss.SearchParameters(sel=selector))
         results = []
         for scores, rows in zip(*found, strict=True):
             order = np.lexsort((rows, -scores))
@@ -63,3 +77,44 @@ class VectorIndex:
                 rows[:head], scores[:head] = rows[order], reranked[order]
             results.append((rows[:k], np.minimum.accumulate(scores[:k])))
         return results
+
+
+def _clustered(vectors: np.ndarray) -> faiss.IndexIVF:
+    """An inverted file that probes as many clusters as these vectors need for `WANTED_RECALL`."""
+    count, width = vectors.shape
+    clusters, random = round(2 * count**0.5), np.random.default_rng(0)
+    index = faiss.index_factory(width, f"IVF{clusters},SQfp16", faiss.METRIC_INNER_PRODUCT)
+    index.by_residual = False
+    sample = random.permutation(count)
+    index.train(vectors[sample[: TRAINING_VECTORS_PER_CLUSTER * clusters]])
+    index.add(vectors)
+    index.make_direct_map()
+
+    queries = vectors[sample[-CALIBRATION_QUERIES:]]
+    _, nearest = faiss.knn(queries, vectors, 11, faiss.METRIC_INNER_PRODUCT)
+    homes = index.quantizer.assign(vectors[nearest[:, 1:].ravel()], 1).reshape(len(queries), -1)
+    probe_order = index.quantizer.assign(queries, clusters)
+    probes_needed = np.take_along_axis(np.argsort(probe_order, axis=1), homes, axis=1) + 1
+    index.nprobe = max(8, int(np.quantile(probes_needed, WANTED_RECALL, method="higher")))
+    return index
+
+
+def _search_clusters(
+    index: faiss.IndexIVF,
+    queries: np.ndarray,
+    k: int,
+    selector: faiss.IDSelector | None,
+    allowed: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A filter widens the search, and a narrow filter or a short result makes it exhaustive."""
+
+    def probe(queries: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:
+        settings = faiss.SearchParametersIVF(sel=selector, nprobe=min(clusters, index.nlist))
+        return index.search(queries, k, params=settings)
+
+    if allowed <= EXACT_UP_TO:
+        return probe(queries, index.nlist)
+    scores, rows = probe(queries, int(index.nprobe * index.ntotal / allowed))
+    if (short := rows[:, -1] < 0).any():
+        scores[short], rows[short] = probe(queries[short], index.nlist)
+    return scores, rows

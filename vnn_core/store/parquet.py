@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,13 @@ def write_plain(file: Location, table: pa.Table) -> None:
 def read_file(file: Location, spec: TableSpec, columns: Sequence[str] | None = None) -> pa.Table:
     with file.open() as stream:
         return _conform(pq.ParquetFile(stream, pre_buffer=True).read(columns), spec)
+
+
+def read_chunks(file: Location, spec: TableSpec) -> Iterator[pa.Table]:
+    """A whole file, a row group's worth at a time."""
+    parquet = pq.ParquetFile(pa.BufferReader(file.read_bytes()))
+    for batch in parquet.iter_batches(spec.rows_per_group):
+        yield _conform(pa.table(batch), spec)
 
 
 def read_keys(file: Location) -> list[str]:

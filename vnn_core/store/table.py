@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from deltalake import DeltaTable
@@ -27,6 +27,16 @@ Files = dict[str, str | None]  # file name -> partition value, oldest first
 Change = tuple[list[DataFile], list[str]]  # files to add, names to remove
 
 
+class Listed(NamedTuple):
+    """A committed file."""
+
+    written: float
+    name: str
+    part: str | None
+    size: int
+    rows: int
+
+
 @dataclass
 class Table:
     folder: Location
@@ -40,6 +50,18 @@ class Table:
     def files(self, part: str | None = None) -> list[str]:
         """The names of the committed files, oldest first: all, or one partition's."""
         return _in_part(self._files(self._log()), part)
+
+    def listing(self) -> list[Listed]:
+        return self._listing(self._log())
+
+    def unlisted_files(self, hours: int) -> list[str]:
+        """Files in the folder that the table has not held for this long, ours or not."""
+        log = self._log()
+        return (
+            log.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
+            if log
+            else []
+        )
 
     def read(self, part: str | None = None, columns: Sequence[str] | None = None) -> pa.Table:
         return self.read_files(self.files(part), columns)
@@ -163,11 +185,20 @@ class Table:
         return {self.spec.partition: part} if self.spec.partition else {}
 
     def _files(self, log: DeltaTable | None) -> Files:
-        if log is None:
-            return {}
-        actions = pa.table(log.get_add_actions(flatten=True)).to_pylist()
-        actions.sort(key=lambda action: (action["modification_time"], action["path"]))
-        return {a["path"]: a.get(f"partition.{self.spec.partition}") for a in actions}
+        return {file.name: file.part for file in self._listing(log)}
+
+    def _listing(self, log: DeltaTable | None) -> list[Listed]:
+        actions = pa.table(log.get_add_actions(flatten=True)).to_pylist() if log else []
+        return sorted(
+            Listed(
+                action["modification_time"] / 1000,
+                action["path"],
+                action.get(f"partition.{self.spec.partition}"),
+                action["size_bytes"],
+                action["num_records"],
+            )
+            for action in actions
+        )
 
     def _log(self) -> DeltaTable | None:
         try:

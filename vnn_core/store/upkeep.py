@@ -1,0 +1,105 @@
+"""Shrinking a store. A file is deleted only if its name is one that vnn gives."""
+
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Container, Iterator
+
+import pyarrow as pa
+from pyarrow import fs
+
+from vnn_core.location import Location
+from vnn_core.store.parquet import DataFile, read_chunks, read_keys
+from vnn_core.store.store import Store
+from vnn_core.store.table import Listed, Table
+
+TARGET_BYTES = 32 << 20
+TARGET_ROW_GROUPS = 512  # a reader parses a file's whole footer to fetch one row
+
+_PARTIAL = r"\.[0-9a-f]{32}\.partial"
+_DATA_FILE = re.compile(rf"part-[0-9a-f]{{32}}\.parquet|{_PARTIAL}")
+# Below each of these folders: the name that says whether a file is in use, then the file.
+_ARTEFACTS = {
+    "indexes": rf"([0-9a-f]{{16}})/([\w-]+\.faiss|items\.parquet|{_PARTIAL})",
+    "weights": rf"([0-9a-f]{{16}}-[0-9a-f]{{8}})/(model\.json|\w+\.safetensors|{_PARTIAL})",
+    "checkpoints": rf"([0-9a-f]{{16}})(\.safetensors|-[0-9a-f]{{16}}/.+)|{_PARTIAL}",
+    "running": rf"([0-9a-f]{{16}})\.json|{_PARTIAL}",
+}
+
+
+def drop_partitions(table: Table, needed: Container[str | None], cutoff: float) -> None:
+    """Remove from the table each partition that is not needed, nor written since the cutoff."""
+    files = table.listing()
+    recent = {file.part for file in files if file.written >= cutoff}
+    unused = [file.name for file in files if file.part not in needed and file.part not in recent]
+    table.commit(lambda present: ([], [name for name in unused if name in present]))
+
+
+def compact(table: Table, keys: Container[str] | None = None) -> int:
+    """Merge small files, leaving out rows whose key is not in `keys`. Returns the files replaced."""
+    replaced = 0
+    for group in _groups(table):
+        names = [file.name for file in group]
+        if len(names) == 1 and (
+            keys is None or all(k in keys for k in read_keys(table.folder / names[0]))
+        ):
+            continue
+        chunks = (chunk for name in names for chunk in read_chunks(table.folder / name, table.spec))
+        if keys is not None:
+            chunks = (c.filter(pa.array([k in keys for k in c["key"].to_pylist()])) for c in chunks)
+        _swap(table, names, table.write_file(group[0].part, chunks))
+        replaced += len(names)
+    return replaced
+
+
+def delete_unlisted_files(table: Table, cutoff: float) -> int:
+    """Delete files that left the table before the cutoff, or were written then and never joined."""
+    hours = max(0, math.ceil((time.time() - cutoff) / 3600 - 0.01))
+    unlisted = set(table.unlisted_files(hours))
+    return sum(
+        (table.folder / name).delete()
+        for name in _files_before(table.folder, cutoff, recursive=False)
+        if _DATA_FILE.fullmatch(name) and (name in unlisted or name.endswith(".partial"))
+    )
+
+
+def delete_unused_artefacts(store: Store, in_use: Container[str], cutoff: float) -> int:
+    """Delete old indexes, weights, checkpoints and heartbeats."""
+    return sum(
+        (store.root / folder / path).delete()
+        for folder, pattern in _ARTEFACTS.items()
+        for path in _files_before(store.root / folder, cutoff, recursive=True)
+        if (ours := re.fullmatch(pattern, path)) and (ours[1] or path) not in in_use
+    )
+
+
+def _groups(table: Table) -> Iterator[list[Listed]]:
+    by_part = defaultdict(list)
+    for file in table.listing():
+        by_part[file.part].append(file)
+    most_rows = TARGET_ROW_GROUPS * table.spec.rows_per_group
+    for files in by_part.values():
+        group: list[Listed] = []
+        size = rows = 0
+        for file in sorted(files, key=lambda file: file.size):
+            if group and (size + file.size > TARGET_BYTES or rows + file.rows > most_rows):
+                yield group
+                group, size, rows = [], 0, 0
+            group.append(file)
+            size, rows = size + file.size, rows + file.rows
+        yield group
+
+
+def _swap(table: Table, old: list[str], new: list[DataFile]) -> None:
+    """If another vacuum has replaced one of the old files, the new one stays an orphan."""
+    table.commit(lambda present: (new, old) if present.keys() >= set(old) else ([], []))
+
+
+def _files_before(folder: Location, cutoff: float, recursive: bool) -> list[str]:
+    selector = fs.FileSelector(folder.path, allow_not_found=True, recursive=recursive)
+    return [
+        info.path.removeprefix(f"{folder.path}/")
+        for info in folder.filesystem.get_file_info(selector)
+        if info.is_file and info.mtime_ns / 1e9 < cutoff
+    ]
