@@ -136,6 +136,7 @@ def _faces(surface: Element, vertices: np.ndarray) -> np.ndarray:
         return np.concatenate([cut(corners(one)) for one in lists])
     indices = corners(*lists)
     if kind == "triangles":
+        check_counts(triangles=len(indices) // 3)
         sizes = np.full(len(indices) // 3, 3)
     elif kind == "polylist":
         sizes = _numbers(*surface.iterfind("{*}vcount"))

@@ -91,7 +91,8 @@ def _declared(file: GltfFile, primitive: Json) -> int:
 
 def _decode(file: GltfFile, primitive: Json) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The attributes that place a primitive's vertices, and its triangles."""
-    decoded, faces = {}, None
+    decoded: dict[str, np.ndarray] = {}
+    faces = None
     if compressed := extension(primitive, "KHR_draco_mesh_compression"):
         decoded, faces = _decompress(file.view(compressed["bufferView"]), compressed["attributes"])
     columns = {

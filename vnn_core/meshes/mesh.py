@@ -52,7 +52,8 @@ def checked_mesh(vertices: np.ndarray, faces: np.ndarray, up: Axis | None = None
     _normalise(vertices, normalised, size)
     if size.max() > MAX_EXTENT:
         raise Refused("no finite geometry: the coordinates are too large to measure")
-    return Mesh(normalised, kept, tuple(size.tolist()), area, up)
+    x, y, z = size.tolist()
+    return Mesh(normalised, kept, (x, y, z), area, up)
 
 
 def checked_indices(indices: np.ndarray, vertex_count: int) -> np.ndarray:
@@ -60,7 +61,7 @@ def checked_indices(indices: np.ndarray, vertex_count: int) -> np.ndarray:
     indices = np.asarray(indices)
     if indices.size and not 0 <= indices.min() <= indices.max() < vertex_count:
         raise Refused("index out of range: a face names a vertex that does not exist")
-    whole = np.require(indices, np.int32, "CWA")
+    whole = np.require(indices, np.int32, ("C", "W", "A"))
     if indices.dtype.kind == "f" and (whole != indices).any():
         raise Refused("malformed face: a vertex index is not a whole number")
     return whole
@@ -69,7 +70,9 @@ def checked_indices(indices: np.ndarray, vertex_count: int) -> np.ndarray:
 def kernel_points(points: np.ndarray) -> np.ndarray:
     """Points in one of the two layouts that kernels are compiled for."""
     points = np.asarray(points)
-    return np.require(points, np.float32 if points.dtype == np.float32 else np.float64, "CWA")
+    return np.require(
+        points, np.float32 if points.dtype == np.float32 else np.float64, ("C", "W", "A")
+    )
 
 
 @numba.njit(cache=True)

@@ -28,6 +28,9 @@ def read(data: bytes) -> Mesh:
     if b"\\" in text:
         text = _CONTINUATION.sub(b" ", text)
 
+    if len(text) > 8 * MAX_VERTICES:  # counting is cheaper than holding that many
+        check_counts(vertices=text.count(b"\nv "))
+
     coordinates, corners, sizes = Growing(np.float64), Growing(np.int32), Growing(np.int32)
     for lines in scan_lines(text, keywords=_KEYWORDS):
         if (lines.kinds == _SURFACE).any():

@@ -82,7 +82,7 @@ def _faces(kind: str, columns: dict[str, _Column], vertices: np.ndarray) -> np.n
     corners, sizes = next(iter(columns.values()))
     if kind == "face":
         return triangulate(vertices, corners, sizes)
-    check_counts(triangles=corners.size - 2 * len(sizes) - 3 * np.count_nonzero(corners == -1))
+    check_counts(triangles=corners.size - 2 * len(sizes) - 3 * int((corners == -1).sum()))
     faces = strip_faces(np.insert(corners.astype(np.int64).ravel(), np.cumsum(sizes), -1))
     return faces[(faces != -1).all(axis=1)]  # -1 starts a new strip
 

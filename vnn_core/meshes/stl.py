@@ -6,7 +6,7 @@ import numpy as np
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.arrays import Growing
-from vnn_core.meshes.formats import check_counts, check_holds
+from vnn_core.meshes.formats import MAX_TRIANGLES, check_counts, check_holds
 from vnn_core.meshes.mesh import Mesh, checked_mesh
 from vnn_core.meshes.polygons import triangulate
 from vnn_core.meshes.text import points, scan_lines, utf8
@@ -50,6 +50,8 @@ def _read_binary(data: bytes, count: int) -> Mesh:
 def _read_ascii(text: bytes) -> Mesh:
     if not _ASCII_END.search(text[-4096:]):
         raise Refused("truncated: the closing 'endsolid' is missing")
+    if len(text) > 40 * MAX_TRIANGLES:  # counting is cheaper than holding that many
+        check_counts(triangles=text.count(b"endloop"))
     coordinates, loop_ends = Growing(np.float64), Growing(np.int32)
     for lines in scan_lines(text, keywords=_KEYWORDS):
         is_vertex = lines.kinds == _VERTEX

@@ -92,7 +92,7 @@ def _scan_blocks(
 @numba.njit(cache=True)
 def _scan(
     text: np.ndarray, keywords: np.ndarray, values: np.ndarray, ends: np.ndarray, kinds: np.ndarray
-) -> tuple[int, int]:
+) -> tuple[np.uint64, np.int64]:
     """Returns the count of lines, and where the first word that is no number starts, or -1."""
     one = np.uint64(1)  # unsigned positions spare each read a test for negative indices
     at, count, lines = np.uint64(0), np.uint64(0), np.uint64(0)
@@ -136,7 +136,7 @@ def _scan(
                     exponent -= 1
                     at += one
             if text[at] > _BLANK or at == first:
-                valid = at > first
+                valid = bool(at > first)
                 if valid and text[at] | _LOWER == _E:
                     at += one
                     direction = -1 if text[at] == _MINUS else 1
@@ -144,7 +144,7 @@ def _scan(
                     valid = _ZERO <= text[at] <= _NINE
                     power = 0
                     while _ZERO <= text[at] <= _NINE:
-                        power = min(power * 10 + np.int64(text[at] - _ZERO), 9999)
+                        power = min(power * 10 + int(text[at]) - _ZERO, 9999)
                         at += one
                     exponent += direction * power
                 byte = text[at]
@@ -162,7 +162,7 @@ def _scan(
                 while skip and text[at] > _BLANK:
                     at += one
                 if not valid or (text[at] > _BLANK and text[at] != _HASH):
-                    return np.int64(lines), np.int64(token)
+                    return lines, np.int64(token)
             if exponent < 0:
                 mantissa /= _POWERS_OF_TEN[min(-exponent, 308)]
             elif exponent > 0:
@@ -176,4 +176,4 @@ def _scan(
             ends[lines] = count
         while text[at] != _LF and text[at] != _CR:
             at += one
-    return np.int64(lines), -1
+    return lines, np.int64(-1)
