@@ -8,6 +8,7 @@ from vnn.jobs.queries import search, views
 from vnn.jobs.reproduce import reproduce
 from vnn.jobs.run import run
 from vnn.jobs.score import score
+from vnn.jobs.serve import serve
 from vnn.jobs.status import status
 from vnn.jobs.vacuum import vacuum
 from vnn.pipelines.command import new_app, printing, run_app
@@ -21,6 +22,7 @@ COMMANDS = [
     *map(printing, (demo, run, render, train, embed)),
     search,
     views,
+    serve,
     *map(printing, (evaluate, score, reproduce, export, neighbours)),
     *map(printing, (status, nightly, models, catalogs, vacuum)),
 ]

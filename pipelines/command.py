@@ -33,7 +33,11 @@ def printing(function: Callable[..., Any]) -> Callable[..., None]:
     def command(as_json: bool, **arguments: Any) -> None:
         with redirect_stdout(sys.stderr):
             result = function(**arguments)
-        print(json.dumps(asdict(result), default=str) if as_json else result)
+        if not as_json:
+            print(result)
+            return
+        for item in result if isinstance(result, list) else [result]:  # a line for each item
+            print(json.dumps(asdict(item), default=str))
 
     signature = inspect.signature(function)
     flag = inspect.Parameter(

@@ -28,7 +28,7 @@ def wait_for_port(port, seconds=120):
 
 
 S3_PORT = free_port()
-# Set before any client or Ray worker exists, so that none can reach another S3 or a metadata address.
+# Set before any client or Ray worker exists, so none can reach another S3 or a metadata address.
 for name in [name for name in os.environ if name.startswith(("AWS_", "VNN_STORE", "RAY_ADDRESS"))]:
     del os.environ[name]
 os.environ.update(

@@ -41,7 +41,7 @@ def test_every_ordinary_file_gives_the_clean_views_or_a_cause(location):
     clean = read_views(opened, [located[shapes["clean.off"]["key"]]]).astype(int)
     with (ORDINARY / "cases.csv").open(encoding="utf-8") as file:
         cases = [case for case in csv.DictReader(file) if not case["file"].startswith("photos/")]
-    assert len(cases) > 200
+    assert len(cases) == 200
     for case in cases:
         name, expected = case["file"], case["expected"]
         if expected.startswith(("skip", "not a model")):

@@ -1,4 +1,4 @@
-"""Which runs are alive. Nothing waits on these; they only keep `vnn vacuum` off work in progress."""
+"""Which runs are alive. Nothing waits on this: it only keeps `vnn vacuum` off their work."""
 
 import json
 import threading

@@ -37,7 +37,7 @@ def drop_partitions(table: Table, needed: Container[str | None], cutoff: float) 
 
 
 def compact(table: Table, keys: Container[str] | None = None) -> int:
-    """Merge small files, leaving out rows whose key is not in `keys`. Returns the files replaced."""
+    """Merge small files, leaving out rows whose key is not in `keys`. Counts the old files."""
     replaced = 0
     for group in _groups(table):
         names = [file.name for file in group]
