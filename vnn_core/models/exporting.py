@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from timm.layers import LayerScale, Mlp
 from torch import Tensor, nn
 
-from vnn_core.models.network import ViewNetwork
+from vnn_core.models.network import ViewNetwork, probe_views
 from vnn_core.models.runtime import open_session
+from vnn_core.models.tokens import TokenEncoder
 
 MIN_COSINE = 0.97
 
@@ -37,9 +39,11 @@ def trace(module: nn.Module, example: Tensor, free_axis: int, with_weights: bool
 
 def export_encoder(network: ViewNetwork) -> bytes:
     """The fastest graph of one view that agrees with the network; empty if there is none."""
-    probes = _probes(network.config.size)
+    probes = probe_views(network.config.size, 3)
     with torch.no_grad():
         expected = network(probes)
+    if isinstance(network.body, TokenEncoder):
+        _ready_for_int8(network, network.body.vit.blocks)
     try:
         plain = trace(network, probes[:1], free_axis=1, with_weights=True)
         for graph in (_quantised(plain), plain):
@@ -52,14 +56,46 @@ def export_encoder(network: ViewNetwork) -> bytes:
     return b""
 
 
+@torch.no_grad()
+def _ready_for_int8(network: ViewNetwork, blocks: nn.Sequential) -> None:
+    """Rescale a transformer's weights, so that the same function rounds better and runs faster.
+
+    Outlying channels of each norm move half way into the next layer's weights (SmoothQuant), and
+    each layer scale moves into the layer before it.
+    """
+    pairs = [(block.norm1, block.attn.qkv) for block in blocks]
+    pairs += [(block.norm2, block.mlp.fc1) for block in blocks if type(block.mlp) is Mlp]
+    peaks: dict[nn.Module, Tensor] = {}
+    hooks = [
+        norm.register_forward_hook(lambda norm, _, y: peaks.update({norm: y.abs().amax((0, 1))}))
+        for norm, _ in pairs
+    ]
+    network(probe_views(network.config.size))
+    for hook, (norm, linear) in zip(hooks, pairs, strict=True):
+        hook.remove()
+        peak = peaks[norm] + 0.02 * peaks[norm].mean()
+        factor = (peak / (linear.weight.abs().amax(0) + 1e-5)).sqrt()
+        linear.weight *= factor
+        for parameter in norm.parameters():
+            parameter /= factor
+    for block in blocks:
+        for name, linear in (("ls1", block.attn.proj), ("ls2", block.mlp.fc2)):
+            if isinstance(scale := getattr(block, name), LayerScale):
+                for parameter in linear.parameters():
+                    parameter.transpose(0, -1).mul_(scale.gamma)
+                setattr(block, name, nn.Identity())
+
+
 def _quantised(graph: bytes) -> bytes:
     """Matrix products in int8. Scales come from the view at hand, so nothing is calibrated."""
-    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.quantization import quant_utils, quantize_dynamic
 
+    model = onnx.load_from_string(graph)
+    quant_utils.add_pre_process_metadata(model)  # Or it logs advice on the root logger.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "int8.onnx"
         quantize_dynamic(
-            onnx.load_from_string(graph),
+            model,
             path,
             op_types_to_quantize=["MatMul"],
             per_channel=True,
@@ -67,12 +103,3 @@ def _quantised(graph: bytes) -> bytes:
             reduce_range=True,
         )
         return path.read_bytes()
-
-
-def _probes(size: int) -> Tensor:
-    """A shaded ball, a ring and a cross on white."""
-    y, x = torch.meshgrid(*[torch.linspace(-1, 1, size)] * 2, indexing="ij")
-    radius = torch.hypot(x, y)
-    cross = (torch.minimum(x.abs(), y.abs()) < 0.15) & (radius < 0.9)
-    masks = torch.stack([radius < 0.6, (radius - 0.6).abs() < 0.15, cross])
-    return torch.where(masks, 220 - 140 * radius, 255)[:, None]

@@ -4,14 +4,12 @@ import safetensors.torch
 import timm
 import torch
 from timm.models import group_parameters
-from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vnn_core.errors import VnnError
 from vnn_core.models.config import EncoderConfig
-
-BLANK_LEVEL = 247.5  # A patch with no darker pixel is background.
+from vnn_core.models.tokens import TokenEncoder, is_plain_transformer
 
 
 class ViewNetwork(nn.Module):
@@ -23,54 +21,40 @@ class ViewNetwork(nn.Module):
     def __init__(self, config: EncoderConfig, weights: bytes | None = None) -> None:
         super().__init__()
         self.config = config
-        self.backbone = _create(config, download=config.pretrained and weights is None)
+        backbone = _create(config, download=config.pretrained and weights is None).eval()
         for name in ("mean", "std"):
-            value = torch.tensor(self.backbone.pretrained_cfg[name]).view(1, -1, 1, 1) * 255
+            value = torch.tensor(backbone.pretrained_cfg[name]).view(1, -1, 1, 1) * 255
             self.register_buffer(name, value, persistent=False)
-        self.by_token = config.pooling == "tokens" and _is_plain_transformer(self.backbone)
+        self.body = backbone
         if config.pooling == "first-fc":
-            _cut_after_first_fc(self.backbone)
+            _cut_after_first_fc(backbone, config.name)
+        elif config.pooling == "tokens" and is_plain_transformer(backbone):
+            self.body = TokenEncoder(backbone, config.drop_blank)
+            probes = probe_views(config.size)
+            self.body.fit_background(self._normalise(probes), probes)
         if weights is not None:
-            self.backbone.load_state_dict(safetensors.torch.load(weights))
+            self.load_state_dict(safetensors.torch.load(weights))
         self.eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        images = (pixels - self.mean) / self.std
-        return self._pool_tokens(images, pixels) if self.by_token else self.backbone(images)
+        if isinstance(self.body, TokenEncoder):
+            return self.body(self._normalise(pixels), pixels)
+        return self.body(self._normalise(pixels))
 
     def weights(self) -> bytes:
-        state = self.backbone.state_dict()
+        state = self.state_dict()
         return safetensors.torch.save({k: v.cpu().contiguous() for k, v in state.items()})
 
     def freeze_all_but(self, last_blocks: int) -> None:
         """Leave gradients to the last blocks, as timm groups them, and to what follows these."""
-        groups = group_parameters(self.backbone, self.backbone.group_matcher(), return_values=True)
+        backbone = self.body.vit if isinstance(self.body, TokenEncoder) else self.body
+        groups = group_parameters(backbone, backbone.group_matcher(), return_values=True)
         for index in sorted(groups)[:-last_blocks]:
             for parameter in groups[index]:
                 parameter.requires_grad = False
 
-    def _pool_tokens(self, images: Tensor, pixels: Tensor) -> Tensor:
-        """The class token beside the mean of the patch tokens."""
-        vit = self.backbone
-        tokens = vit.norm_pre(vit._pos_embed(vit.patch_embed(images)))
-        darkest = -functional.max_pool2d(-pixels.amin(1, True), vit.patch_embed.patch_size)
-        used = darkest.flatten(1) < (BLANK_LEVEL if self.config.drop_blank else 256)
-        used = functional.pad(used.float(), (vit.num_prefix_tokens, 0), value=1)
-        mask = None
-        if len(tokens) == 1:
-            tokens = tokens[:, used[0].nonzero()[:, 0]]
-            used = torch.ones_like(tokens[..., 0])
-        else:
-            order = used.argsort(dim=1, descending=True, stable=True)
-            order = order[:, : int(used.sum(1).max())]
-            tokens, used = tokens.take_along_dim(order[..., None], 1), used.gather(1, order)
-            mask = used[:, None, None].bool()
-        for block in vit.blocks:
-            tokens = block(tokens, attn_mask=mask)
-        tokens = vit.norm(tokens)
-        share = used[:, vit.num_prefix_tokens :, None]
-        patches = (tokens[:, vit.num_prefix_tokens :] * share).sum(1) / share.sum(1).clamp(min=1)
-        return torch.cat([tokens[:, 0], patches], 1)
+    def _normalise(self, pixels: Tensor) -> Tensor:
+        return (pixels - self.mean) / self.std
 
 
 def to_pixels(views: Tensor, size: int) -> Tensor:
@@ -80,6 +64,17 @@ def to_pixels(views: Tensor, size: int) -> Tensor:
         return pixels
     pixels = functional.interpolate(pixels, (size, size), mode="bicubic", antialias=True)
     return pixels.round().clamp(0, 255)
+
+
+def probe_views(size: int, count: int = 8) -> Tensor:
+    """Fixed stand-ins for views: slabs of three greys on white, at many angles and widths."""
+    y, x = torch.meshgrid(*[torch.linspace(-1, 1, size)] * 2, indexing="ij")
+    step = torch.arange(count).view(-1, 1, 1, 1)
+    cos, sin, width = (2.4 * step).cos(), (2.4 * step).sin(), 0.15 + 0.5 * step / count
+    along, across = x * cos + y * sin, y * cos - x * sin
+    inside = (along.abs() < 0.95 - 0.6 * width) & ((across + 0.3 * along).abs() < width)
+    greys = torch.where(across > 0, 200.0, torch.where(along > 0.3, 110.0, 160.0))
+    return greys.where(inside, 255)
 
 
 def half_type(device: str | torch.device) -> torch.dtype | None:
@@ -95,21 +90,21 @@ def mixed_precision(device: str | torch.device, enabled: bool) -> torch.autocast
     return torch.autocast(torch.device(device).type, dtype, enabled and dtype is not None)
 
 
-def _is_plain_transformer(backbone: nn.Module) -> bool:
-    return type(backbone) is VisionTransformer and backbone.cls_token is not None
-
-
-def _cut_after_first_fc(backbone: nn.Module) -> None:
-    backbone.pre_logits.fc2 = backbone.pre_logits.act2 = backbone.pre_logits.drop = nn.Identity()
+def _cut_after_first_fc(backbone: nn.Module, name: str) -> None:
+    if not isinstance(backbone, timm.models.VGG):
+        raise VnnError(f"first-fc pooling needs a VGG, and {name} is not one")
+    layers = backbone.pre_logits
+    layers.drop = layers.fc2 = layers.act2 = nn.Identity()
 
 
 def _create(config: EncoderConfig, download: bool) -> nn.Module:
     if not timm.is_model(config.name):
         raise VnnError(f"timm has no encoder named {config.name}")
-    sized = {"img_size": config.size} if config.name.startswith("vit") else {}
     try:
+        fixed = getattr(timm.get_pretrained_cfg(config.name), "fixed_input_size", False)
+        sized = {"img_size": config.size} if fixed else {}
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
+            torch.manual_seed(0)  # Random weights, where asked for, are the same on every worker.
             return timm.create_model(config.name, pretrained=download, num_classes=0, **sized)
-    except Exception as error:  # the hub, its HTTP client and timm share no error class
-        raise VnnError(f"cannot load the weights of {config.name}: {error}") from error
+    except Exception as error:  # The hub, its HTTP client and timm share no error class.
+        raise VnnError(f"cannot load the encoder {config.name}: {error}") from error

@@ -1,0 +1,97 @@
+"""A vision transformer that computes only the patches that show the object.
+
+Simply dropping the blank patches costs retrieval quality, since the others attend to them. So
+their keys and values stay in the attention, as constants that are worked out once.
+"""
+
+import torch
+from timm.layers import Attention
+from timm.models.vision_transformer import Block, VisionTransformer
+from torch import Tensor, nn
+from torch.nn import functional
+
+BLANK_LEVEL = 247.5  # A patch with no darker pixel is background.
+
+
+def is_plain_transformer(backbone: nn.Module) -> bool:
+    """Whether `TokenEncoder` can run it: timm's usual blocks, and a class token."""
+    return (
+        type(backbone) is VisionTransformer
+        and backbone.cls_token is not None
+        and not backbone.dynamic_img_size
+        and all(_is_plain_block(block) for block in backbone.blocks)
+    )
+
+
+def _is_plain_block(block: nn.Module) -> bool:
+    if type(block) is not Block or type(attention := block.attn) is not Attention:
+        return False
+    extras = attention.q_norm, attention.k_norm, attention.norm, attention.gate
+    return all(isinstance(extra, nn.Identity | None) for extra in extras)
+
+
+class TokenEncoder(nn.Module):
+    """Maps normalised images, and the pixels behind them, to the class token and a mean patch."""
+
+    background: Tensor  # keys, then values: (blocks, 2 x heads, tokens, head size)
+
+    def __init__(self, vit: VisionTransformer, drop_blank: bool) -> None:
+        super().__init__()
+        self.vit, self.drop_blank = vit, drop_blank
+        attention, length = vit.blocks[0].attn, vit.num_prefix_tokens + vit.patch_embed.num_patches
+        shape = len(vit.blocks), 2 * attention.num_heads, length, attention.head_dim
+        self.register_buffer("background", torch.zeros(shape))
+
+    @torch.no_grad()
+    def fit_background(self, images: Tensor, pixels: Tensor) -> None:
+        """Keep each position's mean key and value, over the images in which it is blank."""
+        tokens, blank = self._embed(images), 1e-4 + ~self._used(pixels)[:, None, :, None]
+        for block, kept in zip(self.vit.blocks, self.background, strict=True):
+            kept.copy_((_project(block, tokens)[1] * blank).sum(0) / blank.sum(0))
+            tokens = block(tokens)
+
+    def forward(self, images: Tensor, pixels: Tensor) -> Tensor:
+        vit, used = self.vit, self._used(pixels)
+        length, prefix = self.background.shape[2], vit.num_prefix_tokens
+        order = (torch.arange(length, device=used.device) + length * (~used).long()).argsort(1)
+        count = used.long().sum(1).max()
+        live, idle = order[:, :count], order[:, count:]
+        rows = torch.arange(len(order), device=used.device)[:, None]
+        tokens, used = self._embed(images)[rows, live], used[rows, live]
+        for block, background in zip(vit.blocks, self.background.unbind(), strict=True):
+            queries, memory = _project(block, tokens)
+            if len(order) == 1:
+                rest = background[None].index_select(2, idle[0])
+            else:  # Views with fewer patches are padded with blank ones, which must stay constant.
+                rest, padding = (background[:, at].transpose(0, 1) for at in (idle, live))
+                memory = memory.where(used[:, None, :, None], padding)
+            if block is vit.blocks[-1]:  # Only the class token passes through the last block.
+                patches, tokens, queries = tokens[:, prefix:], tokens[:, :1], queries[:, :, :1]
+            tokens = _attend(block, tokens, queries, torch.cat([memory, rest], 2))
+        share = used[:, prefix:, None].to(tokens.dtype)
+        mean_patch = (vit.norm(patches) * share).sum(1) / share.sum(1).clamp(min=1)
+        return torch.cat([vit.norm(tokens[:, 0]), mean_patch], 1)
+
+    def _embed(self, images: Tensor) -> Tensor:
+        return self.vit.norm_pre(self.vit._pos_embed(self.vit.patch_embed(images)))
+
+    def _used(self, pixels: Tensor) -> Tensor:
+        darkest = -functional.max_pool2d(-pixels.amin(1, True), self.vit.patch_embed.patch_size)
+        darkest = functional.pad(darkest.flatten(1), (self.vit.num_prefix_tokens, 0))
+        return darkest < (BLANK_LEVEL if self.drop_blank else torch.inf)
+
+
+def _project(block: Block, tokens: Tensor) -> tuple[Tensor, ...]:
+    """Queries (B, heads, N, head size), and the keys and values as twice as many heads."""
+    heads, size = block.attn.num_heads, block.attn.head_dim
+    projected = block.attn.qkv(block.norm1(tokens)).view(len(tokens), -1, 3 * heads, size)
+    return projected.transpose(1, 2).split([heads, 2 * heads], 1)
+
+
+def _attend(block: Block, tokens: Tensor, queries: Tensor, memory: Tensor) -> Tensor:
+    attention = block.attn
+    keys, values = memory.split(attention.num_heads, 1)
+    mixed = functional.scaled_dot_product_attention(queries, keys, values, scale=attention.scale)
+    mixed = mixed.transpose(1, 2).reshape(len(tokens), -1, attention.attn_dim)
+    tokens = tokens + block.ls1(attention.proj(mixed))
+    return tokens + block.ls2(block.mlp(block.norm2(tokens)))
