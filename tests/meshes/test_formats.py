@@ -195,3 +195,15 @@ def test_fbx_is_placed_by_its_nodes_and_not_turned():
     mesh = read_mesh(writers.fbx(VERTICES, FACES), "a.fbx")
     assert_same_surface(mesh, TERRAIN)
     assert (mesh.up, mesh.area) == ("z", pytest.approx(TERRAIN.area))
+
+
+def test_an_fbx_with_one_broken_geometry_of_two_is_refused():
+    def with_second_geometry(indices):
+        geometry = b'Geometry: 3, "Geometry::", "Mesh" {\nVertices: *9 {\na: 0,0,0,1,0,0,0,0,1\n}\n'
+        geometry += b"PolygonVertexIndex: *3 {\na: %b\n}\n}\n" % indices
+        data = writers.fbx(SQUARE, HALVES).replace(b"\tModel:", geometry + b"\tModel:")
+        return data.replace(b'\tC: "OO",1,2', b'\tC: "OO",1,2\n\tC: "OO",3,2')
+
+    assert read_mesh(with_second_geometry(b"0,1,-3"), "a.fbx").area == 2
+    with pytest.raises(Refused, match="a geometry is broken"):
+        read_mesh(with_second_geometry(b"0,99,-3"), "a.fbx")

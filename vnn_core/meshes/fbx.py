@@ -22,6 +22,7 @@ _UNSUPPORTED = {
     b"NurbsSurface": "NURBS surfaces",
     b"TrimNurbsSurface": "NURBS surfaces",
 }
+_POLYGON_LIST = re.compile(rb"PolygonVertexIndex(?::\s*\*[1-9]|i(?!\0\0\0\0))")  # not empty
 
 
 def read(data: bytes) -> Mesh:
@@ -39,6 +40,8 @@ def read(data: bytes) -> Mesh:
             raise Refused("truncated or malformed FBX, no faces, or older than 2011") from error
         except ValueError as error:
             raise Refused("unsupported feature: lines or points among the faces") from error
+    if len(scene.meshes) < len(_POLYGON_LIST.findall(data)):  # Assimp skips what it cannot parse
+        raise Refused("malformed FBX: a geometry is broken, or belongs to no node")
     sign = "-" if _setting(data, b"UpAxisSign", 1) < 0 else ""
     return assemble(_parts(scene), cast(Axis, sign + "xyz"[_setting(data, b"UpAxis", 1)]))
 
