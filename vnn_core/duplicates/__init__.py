@@ -1,0 +1,1 @@
+"""Finding shapes that are copies of one another."""

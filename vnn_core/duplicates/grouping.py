@@ -1,0 +1,64 @@
+"""From confirmed pairs to groups. Every member matches its group's first, so nothing chains."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from vnn_core.duplicates.candidates import Pair, Summaries, propose
+from vnn_core.duplicates.records import Match
+
+Verdicts = Mapping[Pair, Match | None]
+Groups = dict[int, dict[int, Match]]  # a group's first row -> its other members, if any
+
+
+def find_groups(shapes: Summaries, check: Callable[[list[Pair]], Verdicts]) -> Groups:
+    """Rows come finest mesh first. `check` is asked for a few batches of pairs, each pair once.
+
+    The groups' firsts propose again among themselves, which joins up a part that has more
+    copies than one shape has proposals.
+    """
+    verdicts: dict[Pair, Match | None] = {}
+    while True:
+        groups, wanted = _assemble(len(shapes.moments), verdicts)
+        wanted = wanted or propose(shapes, np.array(list(groups))) - verdicts.keys()
+        if not wanted:
+            return groups
+        verdicts |= check(sorted(wanted))
+
+
+def _assemble(count: int, verdicts: Verdicts) -> tuple[Groups, set[Pair]]:
+    """The groups as far as they are known, and the pairs that might add to them."""
+    links: dict[int, dict[int, float]] = defaultdict(dict)
+    for (low, high), match in verdicts.items():
+        if match:
+            links[low][high] = links[high][low] = match.deviation
+    groups: Groups = {}
+    wanted, placed = set(), set()
+    for first in range(count):
+        if first in placed:
+            continue
+        placed.add(first)
+        groups[first], waiting = {}, list(links[first])
+        while waiting:
+            row = waiting.pop()
+            if row in placed:
+                continue
+            if (first, row) not in verdicts:
+                wanted.add((first, row))
+            elif match := verdicts[first, row]:
+                if match.fit != "exact" and _has_better(row, match, links, placed):
+                    continue
+                placed.add(row)
+                groups[first][row] = match
+                waiting += links[row]
+    return groups, wanted
+
+
+def _has_better(
+    row: int, match: Match, links: Mapping[int, Mapping[int, float]], placed: set[int]
+) -> bool:
+    """Whether a shape that is still free fits this one much more closely."""
+    return any(
+        gap < match.deviation / 2 for other, gap in links[row].items() if other not in placed
+    )

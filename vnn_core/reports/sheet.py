@@ -1,0 +1,94 @@
+"""A contact sheet: each query beside its results, as one PNG."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw, ImageFont
+
+from vnn_core.axes import Axis
+from vnn_core.catalogs.loading import fetch_file
+from vnn_core.catalogs.names import is_image
+from vnn_core.errors import VnnError
+from vnn_core.images import decode_image, fit_image
+from vnn_core.location import Location
+from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.reports.thumbnails import SIZE, VIEW, Thumbnails, thumbnail
+from vnn_core.retrieval.searcher import Hit, Searcher
+from vnn_core.text import one_line
+
+COLUMNS, MOST_LINES = 10, 100
+MARGIN, LINE = 12, 17
+CELL_WIDTH, CELL_HEIGHT = SIZE + MARGIN, SIZE + 2 * LINE + 2 * MARGIN
+INK, FAINT, QUERY_GROUND = "#1b2330", "#647084", "#e8eefb"
+
+
+class _Cell(NamedTuple):
+    picture: Image.Image
+    name: str
+    note: str
+
+
+def contact_sheet(
+    searcher: Searcher,
+    answers: Mapping[str, Sequence[Hit]],
+    catalog: str | None = None,
+    up: Axis | None = None,
+) -> bytes:
+    """`answers` maps each query, which is a file, a stored id or words, to its results."""
+    lines = [
+        (query, start, hits[start : start + COLUMNS])
+        for query, hits in answers.items()
+        for start in range(0, max(len(hits), 1), COLUMNS)
+    ]
+    if len(lines) > MOST_LINES:
+        raise VnnError(
+            f"a sheet holds {MOST_LINES} lines of {COLUMNS} results, and these need {len(lines)}"
+        )
+    columns = 1 + max(len(hits) for _, _, hits in lines)
+    sheet = Image.new("RGB", (columns * CELL_WIDTH + 2 * MARGIN, len(lines) * CELL_HEIGHT), "white")
+    sheet.paste(QUERY_GROUND, (0, 0, CELL_WIDTH + MARGIN, sheet.height))
+    thumbnails = Thumbnails(searcher.store)
+    for line, (query, start, hits) in enumerate(lines):
+        top = line * CELL_HEIGHT + MARGIN
+        if not start:
+            picture = _query_picture(searcher, thumbnails, query, catalog, up)
+            _draw(sheet, MARGIN, top, _Cell(picture, query, "query"))
+        for column, hit in enumerate(hits, 1):
+            note = f"{start + column}.  {hit['score']:.3f}  {hit['label'] or hit['catalog']}"
+            cell = _Cell(thumbnails.image(hit["catalog"], hit["id"]), hit["id"], note)
+            _draw(sheet, column * CELL_WIDTH + 2 * MARGIN, top, cell)
+    png = io.BytesIO()
+    sheet.save(png, "PNG")
+    return png.getvalue()
+
+
+def _query_picture(
+    searcher: Searcher, thumbnails: Thumbnails, query: str, catalog: str | None, up: Axis | None
+) -> Image.Image:
+    if not (file := Location.parse(query)).is_file():
+        try:
+            [item] = searcher.index.items.take([searcher.find(query, catalog)]).to_pylist()
+        except VnnError:  # words
+            return thumbnail(None)
+        return thumbnails.image(item["catalog"], item["id"])
+    if is_image(query):
+        return fit_image(decode_image(file.read_bytes()), SIZE, SIZE)
+    from vnn_core.rendering.upright import choose_up, up_evidence
+    from vnn_core.rendering.views import render_views
+
+    mesh = fetch_file(query).mesh()
+    up = up or mesh.up or choose_up(up_evidence(mesh)[None])
+    return thumbnail(render_views(mesh, RenderRecipe(), up, [VIEW])[0])
+
+
+def _draw(sheet: Image.Image, left: int, top: int, cell: _Cell) -> None:
+    sheet.paste(cell.picture, (left, top))
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    name, note = one_line(cell.name.rpartition("/")[2])[-SIZE:], one_line(cell.note)[:SIZE]
+    while pen.textlength(name, font) > SIZE:
+        name = "..." + name[4:]
+    while pen.textlength(note, font) > SIZE:
+        note = note[:-4] + "..."
+    pen.text((left, top + SIZE + 4), name, INK, font)
+    pen.text((left, top + SIZE + 4 + LINE), note, FAINT, font)
