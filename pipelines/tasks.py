@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,10 @@ from vnn_core.catalogs.sources import Source
 
 BATCH_FILES = 256
 BATCH_BYTES = 64 << 20
+TASK_SECONDS = 15  # then a task hands back its other files, so that its work can be committed
 TASKS_PER_CPU = 2  # in flight: one running, one ready
+NODE_LOSSES = 3  # that a batch survives whole: a lost node is rarely a file's fault
+NODE_SELECTOR = {"vnn/render": "!never"}  # a cluster can keep these tasks off its GPU nodes
 
 Result = TypeVar("Result")
 
@@ -24,7 +28,8 @@ Result = TypeVar("Result")
 class Task(NamedTuple):
     records: Sequence[ShapeRecord]
     reader: Reader
-    is_retry: bool = False
+    nodes_lost: int = 0
+    is_suspect: bool = False
 
 
 def seconds_per_file() -> float:
@@ -36,34 +41,61 @@ def map_files(
 ) -> Iterator[Result | ShapeRecord]:
     """Yield `work(records, reader, job, guard)` for each batch, as batches finish.
 
-    The files of a batch that loses its worker are tried again one by one. A file that loses its
-    worker then, too, is yielded itself.
+    `work` gets its records as an iterator, which ends early when time is up. The files of a batch
+    that loses its worker are tried again one by one. A file that loses its worker then, too, is
+    yielded itself.
     """
     import ray
-    from ray.exceptions import NodeDiedError, OutOfMemoryError, WorkerCrashedError
+    from ray import exceptions
 
+    node_lost = exceptions.NodeDiedError, exceptions.ObjectLostError
     batches = _batches(records, source, connect().cpus)
-    remote, shared_job = ray.remote(max_retries=0)(work), ray.put(job)
-    guard = partial(_time_limit, seconds_per_file())
+    remote = ray.remote(max_retries=0, label_selector=NODE_SELECTOR)(_work_for_a_while)
+    shared_job, limits = ray.put(job), (TASK_SECONDS, seconds_per_file())
     fresh = (Task(batches[index], reader) for index, reader in source.readers(batches))
-    retries: deque[Task] = deque()
+    again: deque[Task] = deque()
     running: dict[Any, Task] = {}
     while True:
         room = TASKS_PER_CPU * connect().cpus - len(running)
-        while room > 0 and (task := retries.popleft() if retries else next(fresh, None)):
-            running[remote.remote(task.records, task.reader, shared_job, guard)] = task
+        while room > 0 and (task := again.popleft() if again else next(fresh, None)):
+            running[remote.remote(work, task.records, task.reader, shared_job, *limits)] = task
             room -= 1
         if not running:
             return
         [done], _ = ray.wait(list(running))
         task = running.pop(done)
         try:
-            yield ray.get(done)
-        except (WorkerCrashedError, OutOfMemoryError, NodeDiedError):
-            if task.is_retry:
+            result, left = ray.get(done)
+        except (exceptions.WorkerCrashedError, exceptions.OutOfMemoryError, *node_lost) as error:
+            if isinstance(error, node_lost) and task.nodes_lost < NODE_LOSSES:
+                again.append(task._replace(nodes_lost=task.nodes_lost + 1))
+            elif task.is_suspect:
                 yield task.records[0]
             else:
-                retries.extend(Task([record], task.reader, True) for record in task.records)
+                again.extend(task._replace(records=[r], is_suspect=True) for r in task.records)
+        else:
+            if left:
+                again.append(task._replace(records=task.records[-left:]))
+            yield result
+
+
+def _work_for_a_while(
+    work: Callable[..., Result],
+    records: Sequence[ShapeRecord],
+    reader: Reader,
+    job: object,
+    task_seconds: float,
+    file_seconds: float,
+) -> tuple[Result, int]:
+    """The result, and how many records at the end of the batch it does not cover."""
+    deadline, left = time.monotonic() + task_seconds, deque(records)
+
+    def in_time() -> Iterator[ShapeRecord]:
+        yield left.popleft()
+        while left and time.monotonic() < deadline:
+            yield left.popleft()
+
+    return work(in_time(), reader, job, partial(_time_limit, file_seconds)), len(left)
 
 
 def _batches(records: Sequence[ShapeRecord], source: Source, cpus: int) -> list[list[ShapeRecord]]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -79,7 +80,12 @@ class Table:
 
     def locate(self, part: str) -> dict[str, RowRef]:
         """Where each key of a partition is."""
-        return self._locate(self.files(part))
+        names = self.files(part)
+        return {
+            key: RowRef(name, row)
+            for name, keys in zip(names, self._keys_of(names), strict=True)
+            for row, key in enumerate(keys)
+        }
 
     def take(self, refs: Sequence[RowRef], columns: Sequence[str] | None = None) -> pa.Table:
         return parquet.take_rows(self.folder, self.spec, refs, columns)
@@ -156,8 +162,11 @@ class Table:
         raise VnnError(f"{self.folder}: could not commit in {COMMIT_ATTEMPTS} attempts")
 
     def _without_known_keys(self, files: list[DataFile], present: Files) -> list[DataFile]:
-        parts = {file.part for file in files}
-        known = {part: set(self._locate(_in_part(present, part))) for part in parts}
+        offered = {key for file in files for key in file.keys}
+        known = {
+            part: offered.intersection(chain(*self._keys_of(_in_part(present, part))))
+            for part in {file.part for file in files}
+        }
         kept = []
         for file in files:
             fresh = [
@@ -172,14 +181,12 @@ class Table:
                 kept += self.write_file(file.part, chunks)
         return kept
 
-    def _locate(self, names: list[str]) -> dict[str, RowRef]:
+    def _keys_of(self, names: list[str]) -> list[list[str]]:
         unread = [name for name in names if name not in self._keys]
         with ThreadPoolExecutor(READ_THREADS) as pool:
             keys = pool.map(parquet.read_keys, [self.folder / name for name in unread])
             self._keys.update(zip(unread, keys, strict=True))
-        return {
-            key: RowRef(name, row) for name in names for row, key in enumerate(self._keys[name])
-        }
+        return [self._keys[name] for name in names]
 
     def _partition_values(self, part: str | None) -> dict[str, str | None]:
         return {self.spec.partition: part} if self.spec.partition else {}
