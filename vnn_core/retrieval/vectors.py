@@ -12,6 +12,7 @@ EXACT_UP_TO = 20_000  # vectors; a larger index searches only the nearest of its
 WANTED_RECALL = 0.98  # of the ten nearest
 CALIBRATION_QUERIES = 256
 TRAINING_VECTORS_PER_CLUSTER = 40
+FILTER_SURPLUS = 4  # times the rows asked for, among which a filter picks
 
 
 class VectorIndex:
@@ -43,14 +44,9 @@ class VectorIndex:
         self, queries: np.ndarray, k: int, allowed: np.ndarray | None = None
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Rows and dot products for each query, best first, among the rows that a mask allows."""
-        bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
-        selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
         k = min(k, self._index.ntotal)
-        if isinstance(self._index, faiss.IndexIVF):
-            count = self._index.ntotal if allowed is None else np.count_nonzero(allowed)
-            found = _search_clusters(self._index, queries, k, selector, count)
-        else:
-            found = self._index.search(queries, k, params=faiss.SearchParameters(sel=selector))
+        search = _search_clusters if isinstance(self._index, faiss.IndexIVF) else _search_all
+        found = search(self._index, queries, k, allowed)
         results = []
         for scores, rows in zip(*found, strict=True):
             order = np.lexsort((rows, -scores))
@@ -99,22 +95,32 @@ def _clustered(vectors: np.ndarray) -> faiss.IndexIVF:
     return index
 
 
-def _search_clusters(
-    index: faiss.IndexIVF,
-    queries: np.ndarray,
-    k: int,
-    selector: faiss.IDSelector | None,
-    allowed: int,
+def _search_all(
+    index: faiss.Index, queries: np.ndarray, k: int, allowed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A filter widens the search, and a narrow filter or a short result makes it exhaustive."""
-
-    def probe(queries: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:
-        settings = faiss.SearchParametersIVF(sel=selector, nprobe=min(clusters, index.nlist))
+    bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
+    selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
+    if isinstance(index, faiss.IndexIVF):
+        settings = faiss.SearchParametersIVF(sel=selector, nprobe=index.nlist)
         return index.search(queries, k, params=settings)
+    return index.search(queries, k, params=faiss.SearchParameters(sel=selector))
 
-    if allowed <= EXACT_UP_TO:
-        return probe(queries, index.nlist)
-    scores, rows = probe(queries, int(index.nprobe * index.ntotal / allowed))
+
+def _search_clusters(
+    index: faiss.IndexIVF, queries: np.ndarray, k: int, allowed: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The number of probes holds for a query's nearest rows only, so a filter picks among those.
+
+    A query with too few allowed rows among them is compared with every allowed row.
+    """
+    if allowed is None:
+        scores, rows = index.search(queries, k)
+    else:
+        wider = faiss.SearchParametersIVF(nprobe=min(2 * index.nprobe, index.nlist))
+        scores, rows = index.search(queries, FILTER_SURPLUS * k, params=wider)
+        rows[~allowed[rows]] = -1
+        first = np.argsort(rows < 0, axis=1, kind="stable")[:, :k]
+        scores, rows = (np.take_along_axis(values, first, axis=1) for values in (scores, rows))
     if (short := rows[:, -1] < 0).any():
-        scores[short], rows[short] = probe(queries[short], index.nlist)
+        scores[short], rows[short] = _search_all(index, queries[short], k, allowed)
     return scores, rows

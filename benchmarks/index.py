@@ -1,0 +1,86 @@
+"""The approximate index beside FAISS's flat one: recall@10, and CPU time on one thread.
+
+python -m benchmarks.index
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import faiss
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from vnn_core.retrieval.vectors import VectorIndex
+
+WIDTH, K = 512, 10
+CLUSTERS = 1000
+QUERIES, SINGLE_FLAT_QUERIES = 1000, 20
+LEAST_RECALL, LEAST_SPEED_UP = 0.95, 10
+
+Result = TypeVar("Result")
+
+
+def clustered_descriptors(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors and their clusters, which overlap: each is as wide as the cloud of centres.
+
+    As in learnt descriptors, the i-th axis has variance 1/i. Cluster sizes are log-normal.
+    """
+    rng = np.random.default_rng(seed)
+    scales = np.arange(1, WIDTH + 1, dtype=np.float32) ** -0.5
+    centres, weights = (
+        rng.standard_normal((CLUSTERS, WIDTH), np.float32),
+        rng.lognormal(size=CLUSTERS),
+    )
+    labels = rng.choice(CLUSTERS, count, p=weights / weights.sum())
+    vectors = rng.standard_normal((count, WIDTH), np.float32)
+    for start in range(0, count, 4096):
+        block = vectors[start : start + 4096]
+        block += centres[labels[start : start + 4096]]
+        block *= scales
+    faiss.normalize_L2(vectors)
+    return vectors, labels
+
+
+def recall(found: list[tuple[np.ndarray, np.ndarray]], exact: np.ndarray) -> float:
+    pairs = zip(found, exact, strict=True)
+    return float(np.mean([np.isin(truth, rows).mean() for (rows, _), truth in pairs]))
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def compare(count: int) -> None:
+    everything, labels = clustered_descriptors(count + QUERIES)
+    vectors, queries = everything[:count], everything[count:]  # the index never sees the queries
+    index, seconds = timed(lambda: VectorIndex.build(vectors))
+    print(f"{count} x {WIDTH}: built in {seconds:.0f} s")
+    flat = faiss.IndexFlatIP(WIDTH)
+    flat.add(vectors)
+    exact, flat_batch = timed(lambda: flat.search(queries, K)[1])
+    _, flat_single = timed(lambda: [flat.search(q[None], K) for q in queries[:SINGLE_FLAT_QUERIES]])
+    foreign = np.mean(labels[exact] != labels[count:, None])
+    print(f"overlap: {foreign:.0%} of the true neighbours belong to another cluster")
+
+    found, batch = timed(lambda: index.nearest(queries, K))
+    _, single = timed(lambda: [index.nearest(query[None], K) for query in queries])
+    print(f"recall@{K} over {QUERIES} queries: {recall(found, exact):.4f}")
+    cases = {
+        "one query at a time": (single / QUERIES, flat_single / SINGLE_FLAT_QUERIES),
+        f"{QUERIES} queries at once": (batch / QUERIES, flat_batch / QUERIES),
+    }
+    for case, (ours, theirs) in cases.items():
+        print(f"{case}: {ours * 1e3:.2f} ms each, flat {theirs * 1e3:.1f} ms: {theirs / ours:.1f}x")
+    ours, theirs = cases["one query at a time"]
+    if recall(found, exact) < LEAST_RECALL or theirs / ours < LEAST_SPEED_UP:
+        raise SystemExit(f"wanted: recall {LEAST_RECALL} at {LEAST_SPEED_UP}x")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--vectors", type=int, default=1_000_000)
+    with threadpool_limits(1):
+        compare(parser.parse_args().vectors)
