@@ -4,6 +4,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from vnn.jobs.report import refresh_report
 from vnn.pipelines import options
 from vnn.pipelines.command import run_as_script
 from vnn.pipelines.embed import make_searchable
@@ -15,7 +16,11 @@ from vnn.pipelines.release import rendered_shapes
 from vnn.pipelines.render import render
 from vnn.pipelines.runs import Summary, current_run, say, stage
 from vnn.pipelines.train import fit, training_examples
+from vnn_core.location import Location
+from vnn_core.metrics.protocols import protocol_named
 from vnn_core.models.presets import Recipe
+from vnn_core.photos.config import PICTURES
+from vnn_core.store.catalogs import read_catalogs
 from vnn_core.store.evaluations import Evaluation
 from vnn_core.store.registry import Release, current_release
 
@@ -23,9 +28,10 @@ from vnn_core.store.registry import Release, current_release
 @dataclass(frozen=True)
 class RunSummary(Summary):
     evaluations: tuple[Evaluation, ...] = ()
+    report: str = ""
 
     def __str__(self) -> str:
-        return "\n".join(map(str, [self.message, *self.evaluations]))
+        return "\n".join(map(str, [self.message, *self.evaluations, f"report: {self.report}"]))
 
 
 @stage
@@ -40,16 +46,25 @@ def run(
     seed: options.Seed = None,
     workers: options.Workers = None,
     confirm: options.Confirm = False,
+    multimodal: options.Multimodal = None,
+    photos: options.Photos = None,
 ) -> RunSummary:
     """Render, train if there are labels, embed, index and evaluate."""
     recipe = resolve_recipe(preset, config, seed)
-    catalog = render(source, store, catalog, up, labels, preset, config, confirm).catalog
+    catalog = render(
+        source, store, catalog, up, labels, preset, config, confirm, multimodal, photos
+    ).catalog
     assert catalog
     release = retrain_and_publish(recipe, workers)
     evaluations = _evaluations(store, catalog, release, recipe)
+    if photos:
+        evaluations += _photo_evaluations(store, catalog, release, recipe, photos)
+    report = refresh_report()
     message = f"{release.shapes} shapes are searchable with model {release.model}"
     return RunSummary(
-        **vars(current_run().summary(message, catalog, release.model)), evaluations=evaluations
+        **vars(current_run().summary(message, catalog, release.model)),
+        evaluations=evaluations,
+        report=report,
     )
 
 
@@ -75,6 +90,21 @@ def _evaluations(
     if max(Counter(labels).values(), default=0) < 2:
         return ()
     return evaluate(store, catalog, space="plain"), evaluate(store, catalog)
+
+
+def _photo_evaluations(
+    store: str, catalog: str, release: Release, recipe: Recipe, source: str
+) -> tuple[Evaluation, ...]:
+    from vnn.pipelines.photo_queries import labels_as_spelt_in
+
+    uri, catalogs = Location.parse(source).uri, read_catalogs(current_run().store, "photos")
+    [name] = (name for name, entry in catalogs.items() if entry.source == uri)
+    shapes = rendered_shapes(recipe.render, [catalog])
+    gallery = in_split(shapes, default_split(shapes, release.model))
+    labels = labels_as_spelt_in(gallery, in_split(rendered_shapes(PICTURES, [name]), "test"))
+    if not any(labels) or len(gallery) < protocol_named("mi3dor").smallest_gallery:
+        return ()
+    return (evaluate(store, catalog, queries=name),)
 
 
 if __name__ == "__main__":

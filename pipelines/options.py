@@ -41,3 +41,16 @@ Confirm = Annotated[
     Option("--confirm", help="Allow a new source for a catalog, or the loss of much of one."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone on stdout.")]
+Photos = Annotated[
+    str | None,
+    Option(
+        envvar="VNN_PHOTOS", help="Photos to learn search by photo from, a folder for each class."
+    ),
+]
+Multimodal = Annotated[
+    bool | None,
+    Option(
+        envvar="VNN_MULTIMODAL",
+        help="Make the catalog searchable by photo and by words. It is remembered.",
+    ),
+]

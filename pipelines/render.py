@@ -17,10 +17,11 @@ from vnn.pipelines.tasks import map_files, seconds_per_file
 from vnn_core.axes import Axis
 from vnn_core.catalogs.names import suffix
 from vnn_core.catalogs.records import ShapeRecord
-from vnn_core.catalogs.scanning import Listing, scan
+from vnn_core.catalogs.scanning import Listing, scan, scan_photos
 from vnn_core.catalogs.sources import Source
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
+from vnn_core.photos.config import PICTURES, Pictures, class_key
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.settings import fingerprint
 from vnn_core.store.catalogs import Catalog, LabelSource, read_catalogs, save_catalog
@@ -44,16 +45,25 @@ def render(
     preset: options.Preset = None,
     config: options.Config = None,
     confirm: options.Confirm = False,
+    multimodal: options.Multimodal = None,
+    photos: options.Photos = None,
 ) -> Summary:
     """Render a source's meshes into the store, as a catalog to train on."""
     recipe = resolve_recipe(preset, config)
-    entry, listing = open_catalog(source, catalog, up, labels, confirm)
+    entry, listing = open_catalog(source, catalog, up, labels, confirm, multimodal)
+    if photos:
+        add_photos(photos, train=True, reserved=entry.catalog)
     shapes = render_catalog(replace(entry, train=True), recipe.render, listing, confirm)
     return current_run().summary(f"{entry.catalog}: {shapes} shapes have views", entry.catalog)
 
 
 def open_catalog(
-    source: str, name: str | None, up: Axis | None, labels: LabelSource | None, confirm: bool
+    source: str,
+    name: str | None,
+    up: Axis | None,
+    labels: LabelSource | None,
+    confirm: bool,
+    multimodal: bool | None = None,
 ) -> tuple[Catalog, Listing]:
     """List a source. What is not given stays as it was when the catalog was last updated."""
     run, uri = current_run(), Location.parse(source).uri
@@ -63,33 +73,59 @@ def open_catalog(
     with run.phase("scan"):
         listing = scan(uri, labels)
     name = name or listing.name
+    if name in read_catalogs(run.store, "photos"):
+        raise VnnError(f"catalog {name!r} holds photos: name this one with --catalog")
     entry = known.get(name, Catalog(name, uri))
     if entry.source != uri and not confirm:
         raise VnnError(
             f"catalog {name!r} comes from {entry.source}. Name this one with --catalog, or run "
             "again with --confirm to replace that source"
         )
+    entry = entry if multimodal is None else replace(entry, multimodal=multimodal)
     return replace(entry, source=uri, labels=labels, up=up or entry.up), listing
 
 
+def add_photos(source: str, train: bool, reserved: str = "") -> str:
+    """Add or update a catalog of photos, to learn from or as queries, and return its name."""
+    run, uri = current_run(), Location.parse(source).uri
+    with run.phase("scan"):
+        listing = scan_photos(uri)
+    known = read_catalogs(run.store, None)
+    name = listing.name + (f"-{fingerprint(uri)[:6]}" if listing.name in (*known, reserved) else "")
+    same = (entry for entry in known.values() if (entry.kind, entry.source) == ("photos", uri))
+    entry = next(same, Catalog(name, uri, kind="photos"))
+    if train and len({class_key(record.label) for record in listing.records if record.label}) < 2:
+        raise VnnError(f"{uri}: --photos needs photos of at least two classes, a folder for each")
+    render_catalog(replace(entry, train=train or entry.train), PICTURES, listing, confirm=True)
+    return entry.catalog
+
+
 def render_catalog(
-    entry: Catalog, recipe: RenderRecipe, listing: Listing | None = None, confirm: bool = False
+    entry: Catalog,
+    recipe: RenderRecipe | Pictures,
+    listing: Listing | None = None,
+    confirm: bool = False,
 ) -> int:
     """Update a catalog's shapes and views from its source. Returns how many could be read."""
-    run, part = current_run(), views_partition(recipe)
+    photos = entry.kind == "photos"
+    run, recipe = current_run(), PICTURES if photos else recipe
+    part = views_partition(recipe)
     with run.phase("scan"):
-        listing = listing or scan(entry.source, entry.labels)
+        listing = listing or (
+            scan_photos(entry.source) if photos else scan(entry.source, entry.labels)
+        )
         records = [replace(record, up=record.up or entry.up) for record in listing.records]
+        if photos and not entry.train and not any(record.split for record in records):
+            records = [replace(record, split="test") for record in records]  # all are queries
         update = ShapeUpdate(run.store, entry.catalog, records, listing.source, part, confirm)
         rendered = run.store.views.locate(part)
         stale = update.stale(rendered)
     skipped = ", ".join(f"{count} {reason}" for reason, count in listing.skipped.most_common())
-    say(
-        f"{entry.catalog}: {len(records)} shapes; layout: {listing.layout}; skipped: {skipped or 0}"
-    )
+    found = f"{len(records)} {entry.kind}; layout: {listing.layout}; skipped: {skipped or 0}"
+    say(f"{entry.catalog}: {found}")
     run.counts.update(listed=len(records), read=len(stale), rendered=0, removed=update.removed)
     with run.phase("render"):
-        estimate = entry.estimated_up or _estimate_up(stale, listing.source)
+        estimate = None if photos else entry.estimated_up or _estimate_up(stale, listing.source)
         save_catalog(run.store, replace(entry, layout=listing.layout, estimated_up=estimate))
         if stale:
             _render(stale, update, recipe, estimate or "z", np.sort(np.array([*rendered], "S32")))
@@ -106,9 +142,8 @@ def _estimate_up(records: list[ShapeRecord], source: Source) -> Axis | None:
             by_format[suffix(record.paths[0])].append(record)
     if not by_format:
         return None
-    from vnn_core.rendering.upright import choose_up
-
     from vnn_core.ingest import up_evidence_batch
+    from vnn_core.rendering.upright import choose_up
 
     mixed = filter(None, chain.from_iterable(zip_longest(*by_format.values())))
     results = map_files(up_evidence_batch, list(islice(mixed, UP_SAMPLE)), source, None)
@@ -119,7 +154,7 @@ def _estimate_up(records: list[ShapeRecord], source: Source) -> Axis | None:
 def _render(
     records: list[ShapeRecord],
     update: ShapeUpdate,
-    recipe: RenderRecipe,
+    recipe: RenderRecipe | Pictures,
     up: Axis,
     known: np.ndarray,
 ) -> None:
@@ -142,7 +177,7 @@ def _render(
             update.add(batch.outcomes)
         update.save()
 
-    with progress("render", len(records)) as bar:
+    with progress("render", len(records), "photo" if recipe == PICTURES else "shape") as bar:
         for batch in committing(results, commit):
             bar.update(len(batch.outcomes))
             run.counts["rendered"] += sum(file.rows for file in batch.files)

@@ -1,6 +1,7 @@
 """From a batch of files to stored views: the work of one render task."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused
 from vnn_core.meshes.mesh import Mesh
+from vnn_core.photos.config import Pictures
 from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.rendering.surfaces import Appearance
 from vnn_core.rendering.views import render_views
 from vnn_core.store.keys import shape_key, views_partition
 from vnn_core.store.parquet import DataFile
@@ -28,7 +31,7 @@ Guard = Callable[[], AbstractContextManager[object]]
 @dataclass(frozen=True)
 class RenderJob:
     store: Store
-    recipe: RenderRecipe
+    recipe: RenderRecipe | Pictures
     default_up: Axis = "z"  # for a record with no axis, in a format that declares none
     known_keys: np.ndarray = field(default_factory=lambda: np.empty(0, "S32"))  # sorted
 
@@ -44,29 +47,35 @@ class Rendered(NamedTuple):
 
 
 def render_batch(
-    records: Sequence[ShapeRecord],
+    records: Iterable[ShapeRecord],
     reader: Reader,
     job: RenderJob,
     guard: Guard = nullcontext,
 ) -> Rendered:
     """Write the views that the store lacks. Each file is handled inside its own `guard()`."""
     part, outcomes, watch = views_partition(job.recipe), {}, Stopwatch()
-    written: set[str] = set()
+    recipe, written = job.recipe, set[str]()
 
-    def render_one(record: ShapeRecord, reader: Reader) -> Iterator[pa.Table]:
+    def render_one(record: ShapeRecord, reader: "_Recorder") -> Iterator[pa.Table]:
         with watch("read"):
             fetched = fetch(record, reader)
-            mesh = None if record.is_views else fetched.mesh()
+            mesh = None if record.is_views or isinstance(recipe, Pictures) else fetched.mesh()
+            colours, textures = _appearance(fetched, recipe) if mesh else (None, "")
         up = mesh and (record.up or mesh.up or job.default_up)
-        key = shape_key(fetched.content_hash, up)
-        outcomes[record.id] = Outcome("ok", fetched.paths, None, key, fetched.content_hash, up)
+        key = shape_key(fetched.content_hash + textures, up)
+        paths = fetched.paths if colours is None else tuple(reader.paths)
+        outcomes[record.id] = Outcome("ok", paths, None, key, fetched.content_hash, up)
         if key in written or job.is_known(key):
             return
         with watch("draw"):
-            if mesh and up:
-                views = draw(fetched, mesh, job.recipe, up)
+            if isinstance(recipe, Pictures):
+                from vnn_core.photos.pictures import read_picture
+
+                views = read_picture(fetched.data)[None]
+            elif mesh and up:
+                views = render_views(mesh, recipe, up, appearance=colours)
             else:
-                views = fetched.views(job.recipe.view_shape)
+                views = fetched.views(recipe.view_shape)
         written.add(key)
         row = {"key": key, "recipe": part, "shape": views.shape, "pixels": views.tobytes()}
         if mesh:
@@ -93,7 +102,7 @@ def render_batch(
 
 
 def up_evidence_batch(
-    records: Sequence[ShapeRecord], reader: Reader, _job: None, guard: Guard
+    records: Iterable[ShapeRecord], reader: Reader, _job: None, guard: Guard
 ) -> list[np.ndarray]:
     """Evidence of the up axis from each readable mesh whose file declares none."""
     from vnn_core.rendering.upright import up_evidence
@@ -110,12 +119,23 @@ def draw(
     fetched: Fetched, mesh: Mesh, recipe: RenderRecipe, up: Axis, only: Sequence[int] | None = None
 ) -> np.ndarray:
     """The views of a fetched mesh, in the file's own colours if the recipe asks for them."""
-    if not recipe.colour:
-        return render_views(mesh, recipe, up, only)
+    return render_views(mesh, recipe, up, only, _appearance(fetched, recipe)[0])
+
+
+def _appearance(fetched: Fetched, recipe: RenderRecipe | Pictures) -> tuple[Appearance | None, str]:
+    """The colours that a recipe asks for, and the digests of the side files that gave them."""
+    if not (isinstance(recipe, RenderRecipe) and recipe.colour):
+        return None, ""
     from vnn_core.rendering.appearance import load_appearance
 
-    colours = load_appearance(fetched.data, fetched.name, fetched.side_file)
-    return render_views(mesh, recipe, up, only, colours)
+    digests = {}
+
+    def read(name: str) -> bytes:
+        data = fetched.side_file(name)
+        digests[name] = hashlib.sha256(data).hexdigest()
+        return data
+
+    return load_appearance(fetched.data, fetched.name, read), "".join(digests.values())
 
 
 @dataclass

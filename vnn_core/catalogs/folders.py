@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vnn_core.catalogs.names import common_folder, file_name, folder_of
 from vnn_core.catalogs.records import SPLIT_NAMES, ShapeRecord, Split
 
-_MI3DOR_NAME = re.compile(r"(.+)_(train|test)_\d+")
+_MI3DOR_NAME = re.compile(r"(.+)_(train|test)_\d+(?:\.\w+)?")
 
 
 class Layout(NamedTuple):
@@ -49,7 +49,7 @@ def benchmark_folders(shapes: list[ShapeRecord]) -> Layout | None:
 
 
 def mi3dor_names(shapes: list[ShapeRecord]) -> Layout | None:
-    """Views called `<class>_<train|test>_<number>`."""
+    """Sets of views, or photos, called `<class>_<train|test>_<number>`."""
     names = [shape.is_views and _MI3DOR_NAME.fullmatch(file_name(shape.id)) for shape in shapes]
     if 2 * sum(map(bool, names)) <= len(shapes):
         return None

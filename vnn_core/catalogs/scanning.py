@@ -52,8 +52,31 @@ def scan(source: str, labels: Labels = "auto") -> Listing:
     if not records:
         found = ", ".join(f"{count} {reason}" for reason, count in (+skipped).most_common())
         raise VnnError(f"{location}: no 3D files found" + (f" (skipped: {found})" if found else ""))
-    name = names.stem(location.name).removesuffix(".tar") if entry else location.name
-    return Listing(records, layout.name, +skipped, name, files)
+    return Listing(records, layout.name, +skipped, _catalog_name(location, entry), files)
+
+
+def scan_photos(source: str) -> Listing:
+    """All the photos in a folder, S3 prefix, archive or manifest. Folders are their classes."""
+    location, skipped = Location.parse(source), Counter[str]()
+    entry = location.entry()
+    if entry and is_manifest(location.name):
+        files, layout = read_manifest(location, entry, skipped)
+    elif entry and not names.is_archive(location.name):
+        raise VnnError(f"{location}: give a folder, an archive or a manifest of photos")
+    else:
+        files = _list_file(location, entry, skipped) if entry else _list_folder(location, skipped)
+        paths = sorted(p for p in files.files if names.is_image(p) and not names.is_litter(p))
+        skipped["not a photo"] += len(files.files) - len(paths)
+        photos = [ShapeRecord(path, (path,)) for path in paths]
+        layout = mi3dor_names(photos) or folders_as_labels(photos)
+    if not layout.records:
+        raise VnnError(f"{location}: no photos found")
+    records = [_checked(record, files) for record in layout.records]
+    return Listing(records, layout.name, +skipped, _catalog_name(location, entry), files)
+
+
+def _catalog_name(location: Location, entry: FileEntry | None) -> str:
+    return names.stem(location.name).removesuffix(".tar") if entry else location.name
 
 
 def _list_file(file: Location, entry: FileEntry, skipped: Counter[str]) -> Source:

@@ -6,8 +6,8 @@ import numpy as np
 
 from vnn_core.rendering.lanes import kernel
 from vnn_core.rendering.raster import EMPTY, SURFACE, bounds, draw
+from vnn_core.rendering.recipe import MAX_AREA, MAX_SIDE
 
-MAX_SIDE, MAX_AREA = 0.9, 0.3  # Shares of the view that the silhouette may take.
 GRID = 62  # Samples a side for measuring the silhouette. With a border, a row is one 64-bit word.
 
 

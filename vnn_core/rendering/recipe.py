@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from vnn_core.settings import Settings
 
 RENDERER_VERSION = 1  # Raise it whenever the same mesh and recipe give other pixels.
+MAX_SIDE, MAX_AREA = 0.9, 0.3  # Shares of the view that the silhouette may take.
 
 
 class Camera(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 from vnn_core.errors import VnnError
 from vnn_core.retrieval.vectors import VectorIndex
 from vnn_core.store.arrays import read_descriptors
+from vnn_core.store.catalogs import Kind, read_catalogs
 from vnn_core.store.parquet import write_plain
 from vnn_core.store.store import Store
 
@@ -31,10 +33,15 @@ ITEM_COLUMNS = [
 ITEMS, VECTORS = "items.parquet", "vectors.faiss"
 
 
-def readable_shapes(store: Store) -> pa.Table:
-    """Every shape that could be read, by catalog, in each catalog's own order."""
-    shapes = store.shapes.read(columns=[*ITEM_COLUMNS, "status"])
-    return shapes.filter(pc.equal(shapes["status"], "ok")).select(ITEM_COLUMNS).sort_by("catalog")
+def readable_shapes(store: Store, kind: Kind = "shapes") -> pa.Table:
+    """Every shape, or else photo, that could be read, by catalog, in each catalog's own order."""
+    rows = store.shapes.read(columns=[*ITEM_COLUMNS, "status"])
+    rows = in_catalogs(rows.filter(pc.equal(rows["status"], "ok")), read_catalogs(store, kind))
+    return rows.select(ITEM_COLUMNS).sort_by("catalog")
+
+
+def in_catalogs(rows: pa.Table, names: Iterable[str]) -> pa.Table:
+    return rows.filter(pc.is_in(rows["catalog"], pa.array(names, pa.string())))
 
 
 def index_name(model: str, items: pa.Table) -> str:

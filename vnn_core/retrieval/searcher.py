@@ -1,9 +1,9 @@
-"""Single queries against one release. No Ray; and no model until a mesh is the query."""
+"""Single queries against one release. No Ray; and no model until a file or words are the query."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypedDict
 
@@ -12,10 +12,13 @@ import pyarrow.compute as pc
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch_file
+from vnn_core.catalogs.names import is_image
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.models.model import Model
+from vnn_core.photos.index import PhotoIndex
 from vnn_core.retrieval.index import Index
+from vnn_core.store.keys import photo_encodings
 from vnn_core.store.registry import Release, load_model, require_release
 from vnn_core.store.store import Store
 
@@ -50,6 +53,18 @@ class Searcher:
 
         return ViewEncoder(self.model.spec.encoder, self.model.encoder_weights)
 
+    @cached_property
+    def photo_index(self) -> PhotoIndex:
+        return PhotoIndex(self.index.folder)
+
+    @property
+    def can_search_photos(self) -> bool:
+        return self.photo_index.exists()
+
+    @property
+    def can_search_text(self) -> bool:
+        return self.photo_index.exists() and bool(self.photo_index.contents.multimodal)
+
     def search(
         self,
         query: str | os.PathLike[str],
@@ -58,13 +73,21 @@ class Searcher:
         label: str | None = None,
         up: Axis | None = None,
     ) -> list[Hit]:
-        """The `k` shapes most like a mesh file or, if there is no such file, a stored id."""
+        """The `k` shapes most like a mesh or photo or, if there is no such file, a stored id."""
         query, allowed = os.fspath(query), self.index.mask(catalog, label)
         if Location.parse(query).is_file():
+            if is_image(query):
+                return self.photo_hits(fetch_file(query).data, k, allowed)
             vector = self.mesh_vector(fetch_file(query), up)
         else:
             vector = self.index.vectors.vectors(np.array([self.find(query, catalog)]))[0]
         return self.hits(vector, k, allowed)
+
+    def search_text(
+        self, words: str, k: int = 10, catalog: str | None = None, label: str | None = None
+    ) -> list[Hit]:
+        """The `k` shapes that a few English words describe best."""
+        return self.text_hits(words, k, self.index.mask(catalog, label))
 
     def find(self, query: str, catalog: str | None = None) -> int:
         """The index row of `ID` or `CATALOG:ID`. Where several catalogs have it, `catalog`'s."""
@@ -94,11 +117,45 @@ class Searcher:
         return query_vector(mesh, up, encode, self.model, self.index.vectors)
 
     def hits(self, vector: np.ndarray, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
-        if k < 1:
-            raise VnnError("k must be at least 1")
-        [(rows, scores)] = self.index.vectors.ranked(
-            vector[None], k, self.model.spec.ranking, allowed
-        )
+        ranking = self.model.spec.ranking
+        [(rows, scores)] = self.index.vectors.ranked(vector[None], _checked(k), ranking, allowed)
+        return self._hits(rows, scores)
+
+    def photo_hits(self, data: bytes, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
+        """For the bytes of a picture, in the catalogs that can be searched by photo."""
+        from vnn_core.photos.pictures import read_picture
+
+        rows = self.photo_index.rows(allowed, by_words=False)
+        picture = read_picture(data)[None]
+        features = [encode(picture)[0] for encode in self._photo_encoders]
+        return self._best(rows, self.photo_index.matcher.photo_scores(features, rows), k)
+
+    def text_hits(self, words: str, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
+        """For a few words, in the multimodal catalogs."""
+        rows = self.photo_index.rows(allowed, by_words=True)
+        return self._best(rows, self.photo_index.matcher.text_scores(self._words(words), rows), k)
+
+    @cached_property
+    def _photo_encoders(self) -> list[Callable[[np.ndarray], np.ndarray]]:
+        from vnn_core.photos.encoders import open_encoder
+
+        spec = self.model.spec
+        return [
+            self.encoder if encoder == spec.encoder else open_encoder(encoder, self.model)
+            for _, encoder in photo_encodings(spec, self.photo_index.contents.config)
+        ]
+
+    @cached_property
+    def _words(self) -> Callable[[str], np.ndarray]:
+        from vnn_core.photos.siglip import SiglipWords
+
+        return SiglipWords()
+
+    def _best(self, rows: np.ndarray, scores: np.ndarray, k: int) -> list[Hit]:
+        best = np.argsort(-scores, kind="stable")[: _checked(k)]
+        return self._hits(rows[best], scores[best])
+
+    def _hits(self, rows: np.ndarray, scores: np.ndarray) -> list[Hit]:
         items = self.index.items.select(["id", "catalog", "label"]).take(rows).to_pylist()
         return [
             Hit(id=item["id"], catalog=item["catalog"], label=item["label"], score=round(score, 6))
@@ -109,3 +166,9 @@ class Searcher:
         items = self.index.items
         rows = pc.indices_nonzero(pc.equal(items["id"], shape_id)).to_pylist()
         return {items["catalog"][row].as_py(): row for row in rows}
+
+
+def _checked(k: int) -> int:
+    if k < 1:
+        raise VnnError("k must be at least 1")
+    return k

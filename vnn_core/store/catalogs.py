@@ -35,9 +35,9 @@ def save_catalog(store: Store, catalog: Catalog) -> None:
         store.catalogs.replace(catalog.catalog, [asdict(catalog)])
 
 
-def choose_catalog(store: Store, name: str | None) -> str:
+def choose_catalog(store: Store, name: str | None, kind: Kind | None = "shapes") -> str:
     """A catalog needs no name if it is the only one."""
-    known = list(read_catalogs(store))
+    known = list(read_catalogs(store, kind))
     if name is None and len(known) == 1:
         return known[0]
     if name is None or name not in known:

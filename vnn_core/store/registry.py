@@ -9,6 +9,8 @@ from typing import Any
 from vnn_core.errors import VnnError
 from vnn_core.models.model import Model
 from vnn_core.models.presets import Recipe
+from vnn_core.photos.config import PICTURES, PhotoConfig
+from vnn_core.store.keys import Encoding, photo_encodings, views_partition
 from vnn_core.store.store import Store
 from vnn_core.store.table import Change, Files, Row
 
@@ -64,6 +66,25 @@ def require_release(store: Store) -> Release:
     if release := current_release(store):
         return release
     raise VnnError(f"{store.root} has nothing to search yet: run `vnn run` or `vnn embed`")
+
+
+def dependencies(store: Store, release: Release) -> dict[str, set[str]]:
+    """The partitions of each table that a release needs, to search and to be brought up to date."""
+    row = model_row(store, release.model)
+    needed = {"models": {release.model}, "descriptors": {release.model}, "views": {release.recipe}}
+    if row and row["folder"]:
+        spec = load_model(store, release.model).spec
+        encodings = [Encoding(spec.render, spec.encoder), Encoding(spec.render, None)]
+        encodings += photo_encodings(spec, photo_config(store, release.model))
+        needed["views"].add(views_partition(PICTURES))
+        needed["features"] = {encoding.partition for encoding in encodings}
+    return needed
+
+
+def photo_config(store: Store, model_id: str) -> PhotoConfig:
+    """How the recipe of a stored model matches photos."""
+    row = model_row(store, model_id)
+    return PhotoConfig.model_validate(json.loads(row["recipe"]).get("photos", {}) if row else {})
 
 
 def switch(store: Store, after: Release | None, **fields: Any) -> Release | None:

@@ -166,7 +166,14 @@ NEIGHBOURS = TableSpec(
 )
 SIGNATURES = TableSpec(
     "signatures",
-    _schema(key=TEXT, method=TEXT, signature=VECTOR, faces=INT, dimensions=pa.list_(FLOAT)),
+    _schema(
+        key=TEXT,
+        method=TEXT,
+        moments=VECTOR,
+        sketch=pa.binary(),
+        faces=INT,
+        dimensions=pa.list_(FLOAT),
+    ),
     partition="method",
 )
 SURFACES = TableSpec(
@@ -181,6 +188,7 @@ MATCHES = TableSpec(
         key=TEXT,
         method=TEXT,
         relation=TEXT,
+        fit=TEXT,
         scale=FLOAT,
         deviation=FLOAT,
         dimensions=pa.list_(FLOAT),

@@ -1,0 +1,83 @@
+"""SigLIP, which puts pictures and words in one space. With a warm cache, a CPU loads no torch."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+from tokenizers import Tokenizer
+
+from vnn_core.errors import Refused
+from vnn_core.models.runtime import cached_graph, open_session
+from vnn_core.models.statistics import unit
+from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+PROMPTS = ("a 3d model of a {}",)
+MOST_TOKENS = 50  # of SigLIP's 64; the prompts take the rest
+
+
+class SiglipPictures:
+    """Maps uint8 pictures, (N, H, W) or (N, H, W, 3), to float16 unit vectors (N, D)."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        if device == "cpu":
+            session = open_session(_cached("pictures"))
+            self._encode = lambda pixels: np.concatenate(
+                [session.run(None, {"x": one[None]})[0] for one in pixels]
+            )
+        else:
+            from vnn_core.photos.siglip_export import pictures_on
+
+            self._encode = pictures_on(device)
+
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        size = SIGLIP_SIZE, SIGLIP_SIZE
+        resized = [Image.fromarray(picture).resize(size).convert("RGB") for picture in pictures]
+        pixels = np.stack(resized).transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
+        return unit(self._encode(pixels)).astype(np.float16)
+
+
+class SiglipWords:
+    """Maps a few English words to a float32 unit vector, or raises `Refused`."""
+
+    def __init__(self) -> None:
+        self._tokenizer = Tokenizer.from_buffer(_cached("tokenizer"))
+
+    @cached_property
+    def _session(self) -> "InferenceSession":
+        return open_session(_cached("words"))
+
+    def __call__(self, words: str) -> np.ndarray:
+        words = re.sub(r"[_-]", " ", words)  # the tokenizer would drop these, and join the words
+        self._check(words)
+        prompts = [np.array([self._tokenizer.encode(p.format(words)).ids]) for p in PROMPTS]
+        return unit(sum(unit(self._session.run(None, {"x": ids})[0][0]) for ids in prompts))
+
+    def _check(self, words: str) -> None:
+        readable = words[: 20 * MOST_TOKENS].encode(errors="replace").decode()
+        tokens = self._tokenizer.encode(readable, add_special_tokens=False)
+        pieces = [
+            piece for piece, real in zip(tokens.tokens, tokens.attention_mask, strict=True) if real
+        ]
+        if len(pieces) > MOST_TOKENS or len(readable) < len(words):
+            raise Refused(f"too long: over the limit of {MOST_TOKENS} tokens, or about 40 words")
+        known = [
+            token
+            for token in tokens.ids[: len(pieces)]
+            if token != self._tokenizer.token_to_id("<unk>")
+        ]
+        if readable != words or not re.search(r"\w", self._tokenizer.decode(known)):
+            raise Refused("no words to search for: describe the shape in English")
+
+
+def _cached(part: str) -> bytes:
+    def export() -> bytes:
+        from vnn_core.photos.siglip_export import EXPORTS
+
+        return EXPORTS[part]()
+
+    return cached_graph(f"{SIGLIP.partition('/')[2]}-{part}", export)

@@ -1,0 +1,61 @@
+"""SigLIP's two towers from transformers, as ONNX graphs or on a GPU."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+import transformers
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from vnn_core.errors import VnnError
+from vnn_core.models.exporting import _quantised, trace
+from vnn_core.models.network import mixed_precision
+from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE, SIGLIP_TOKENS
+
+
+class _Tower(nn.Module):
+    def __init__(self, kind: type[transformers.PreTrainedModel]) -> None:
+        super().__init__()
+        transformers.logging.set_verbosity_error()  # it would list the other tower's weights
+        transformers.logging.disable_progress_bar()
+        try:
+            self.tower = kind.from_pretrained(SIGLIP, attn_implementation="eager")
+        except Exception as error:  # the hub, its HTTP client and transformers share no error class
+            raise VnnError(f"cannot load the weights of {SIGLIP}: {error}") from error
+        self.eval()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.tower(inputs).pooler_output
+
+
+def pictures_on(device: str) -> Callable[[np.ndarray], np.ndarray]:
+    tower = _Tower(transformers.SiglipVisionModel).to(device)
+
+    def encode(pixels: np.ndarray) -> np.ndarray:
+        with torch.inference_mode(), mixed_precision(device, True):
+            return tower(torch.tensor(pixels, device=device)).float().cpu().numpy()
+
+    return encode
+
+
+def _pictures() -> bytes:
+    example = torch.zeros(1, 3, SIGLIP_SIZE, SIGLIP_SIZE)
+    graph = trace(_Tower(transformers.SiglipVisionModel), example, free_axis=0, with_weights=True)
+    return _quantised(graph)
+
+
+def _words() -> bytes:
+    example = torch.ones(1, SIGLIP_TOKENS, dtype=torch.int64)
+    return trace(_Tower(transformers.SiglipTextModel), example, free_axis=0, with_weights=True)
+
+
+def _tokenizer() -> bytes:
+    """As in training, every text is padded to full length with its end token."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(SIGLIP, "tokenizer.json"))
+    tokenizer.enable_padding(pad_id=tokenizer.token_to_id("</s>"), length=SIGLIP_TOKENS)
+    return tokenizer.to_str().encode()
+
+
+EXPORTS = {"pictures": _pictures, "words": _words, "tokenizer": _tokenizer}

@@ -1,0 +1,27 @@
+"""MI3DOR's ways to compare a photo's class scores with each shape's."""
+
+import numpy as np
+
+from vnn_core.models.statistics import unit
+from vnn_core.photos.config import PhotoConfig
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def class_similarity(photo: np.ndarray, shapes: np.ndarray, config: PhotoConfig) -> np.ndarray:
+    """A score for each row of `shapes` (N, C), given the photo's (C,). Larger is closer."""
+    photo, shapes = (_prepared(scores, config) for scores in (photo, shapes))
+    if config.similarity == "cross-entropy":
+        shapes = np.log(np.maximum(shapes, 1e-12))
+    return shapes @ photo
+
+
+def _prepared(scores: np.ndarray, config: PhotoConfig) -> np.ndarray:
+    ranks = np.argsort(-scores, axis=-1, kind="stable").argsort(-1)
+    kept = ranks < (config.top_classes or scores.shape[-1])
+    if config.similarity == "normalised-dot":
+        return softmax(np.where(kept, scores, -np.inf))
+    return unit(scores * kept) if config.similarity == "cosine" else scores * kept
