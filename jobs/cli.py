@@ -5,6 +5,7 @@ from vnn.jobs.export import export
 from vnn.jobs.manage import catalogs, models
 from vnn.jobs.nightly import nightly
 from vnn.jobs.queries import search, views
+from vnn.jobs.report import report
 from vnn.jobs.reproduce import reproduce
 from vnn.jobs.run import run
 from vnn.jobs.score import score
@@ -12,6 +13,7 @@ from vnn.jobs.serve import serve
 from vnn.jobs.status import status
 from vnn.jobs.vacuum import vacuum
 from vnn.pipelines.command import new_app, printing, run_app
+from vnn.pipelines.duplicates import duplicates
 from vnn.pipelines.embed import embed
 from vnn.pipelines.evaluate import evaluate
 from vnn.pipelines.neighbours import neighbours
@@ -23,7 +25,7 @@ COMMANDS = [
     search,
     views,
     serve,
-    *map(printing, (evaluate, score, reproduce, export, neighbours)),
+    *map(printing, (evaluate, score, reproduce, export, neighbours, report, duplicates)),
     *map(printing, (status, nightly, models, catalogs, vacuum)),
 ]
 

@@ -57,7 +57,7 @@ def catalogs(
     if name:
         return remove_catalog(store, name)
     opened = Store.open(store)
-    return Rows([catalog_row(opened, entry) for entry in read_catalogs(opened).values()])
+    return Rows([catalog_row(opened, entry) for entry in read_catalogs(opened, None).values()])
 
 
 @stage
@@ -94,7 +94,7 @@ def model_lineage(store: Store) -> list[str]:
 @stage
 def remove_catalog(store: str, name: str) -> Summary:
     run = current_run()
-    choose_catalog(run.store, name)
+    choose_catalog(run.store, name, None)
     released = current_release(run.store)
     others = set(readable_shapes(run.store)["catalog"].unique().to_pylist()) - {name}
     if released and not others:

@@ -23,7 +23,9 @@ def nightly(
     """Update every catalog from its source, retrain, and promote a better model."""
     run, recipe = current_run(), resolve_recipe(preset, config)
     problems = []
-    for entry in read_catalogs(run.store).values():
+    for entry in read_catalogs(run.store, None).values():
+        if entry.kind == "photos" and not entry.train:
+            continue  # they were only queries
         try:
             render_catalog(entry, recipe.render, confirm=confirm)
         except VnnError as problem:  # one bad source does not hold up the others

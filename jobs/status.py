@@ -52,7 +52,7 @@ def status(
 ) -> Status:
     """Show the current model, the catalogs and the last runs."""
     opened = Store.open(store)
-    release, catalogs = current_release(opened), read_catalogs(opened)
+    release, catalogs = current_release(opened), read_catalogs(opened, None)
     runs = opened.runs.read_files(opened.runs.files()[-RUNS_SHOWN:]).sort_by("started").to_pylist()
     return Status(
         store=opened.root.uri,
@@ -77,6 +77,7 @@ def catalog_row(store: Store, entry: Catalog) -> Row:
     statuses = Counter(shapes["status"].to_pylist())
     return {
         "catalog": entry.catalog,
+        "kind": entry.kind + (", multimodal" if entry.multimodal else ""),
         "shapes": statuses["ok"],
         "refused": statuses["refused"],
         "failed": statuses["failed"],

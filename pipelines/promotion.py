@@ -5,7 +5,7 @@ from vnn.pipelines.ranker import rank
 from vnn.pipelines.release import publish, rendered_shapes
 from vnn.pipelines.runs import current_run
 from vnn_core.store.arrays import read_descriptors
-from vnn_core.store.examples import Examples
+from vnn_core.store.examples import Examples, examples_of
 from vnn_core.store.registry import current_release, load_model, model_row
 
 MARGIN = 0.002  # of mAP: a promotion re-embeds every catalog, so a tie is not enough
@@ -42,9 +42,11 @@ def _compare(candidate: str, current: str, examples: Examples) -> tuple[bool, st
 def _validation_map(model_id: str, examples: Examples) -> float:
     from vnn_core.metrics.scoring import score
 
-    store, (keys, labels) = current_run().store, zip(*examples.validation, strict=True)
+    store = current_run().store
     spec = load_model(store, model_id).spec
-    rendered_shapes(spec.render, examples.catalogs)
+    # The same shapes may have other keys under this model's render recipe.
+    own = examples_of(rendered_shapes(spec.render, examples.catalogs))
+    keys, labels = zip(*own.validation, strict=True)
     embed_keys(keys, spec, model_id)
     vectors = read_descriptors(store, model_id, "search", keys)
     ranking = rank(vectors, vectors, spec.ranking)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.photos.fixtures import multimodal_store  # noqa: F401
 from vnn_core.location import Location
 
 

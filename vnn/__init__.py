@@ -7,21 +7,23 @@ from typing import Any
 _HOMES = {
     "Searcher": "vnn_core.retrieval.searcher",
     "VnnError": "vnn_core.errors",
+    "catalogs": "vnn.jobs.manage",
+    "duplicates": "vnn.pipelines.duplicates",
     "embed": "vnn.pipelines.embed",
     "evaluate": "vnn.pipelines.evaluate",
     "export": "vnn.jobs.export",
     "mesh_views": "vnn.jobs.queries",
-    "catalogs": "vnn.jobs.manage",
     "models": "vnn.jobs.manage",
     "neighbours": "vnn.pipelines.neighbours",
     "nightly": "vnn.jobs.nightly",
-    "reproduce": "vnn.jobs.reproduce",
-    "score": "vnn.jobs.score",
-    "vacuum": "vnn.jobs.vacuum",
     "render": "vnn.pipelines.render",
+    "report": "vnn.jobs.report",
+    "reproduce": "vnn.jobs.reproduce",
     "run": "vnn.jobs.run",
+    "score": "vnn.jobs.score",
     "status": "vnn.jobs.status",
     "train": "vnn.pipelines.train",
+    "vacuum": "vnn.jobs.vacuum",
 }
 __all__ = list(_HOMES)
 

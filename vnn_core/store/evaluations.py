@@ -29,6 +29,7 @@ class Evaluation:
 
     def __str__(self) -> str:
         scores = ", ".join(f"{name} {value:.4f}" for name, value in self.metrics.items())
+        scores = scores or f"rankings are in the table `rankings`, evaluation {self.evaluation}"
         return (
             f"{one_line(self.catalog)}, {self.split} split, protocol {self.protocol}, "
             f"{self.queries} queries, gallery {self.gallery}, {self.space} descriptor"
@@ -65,7 +66,7 @@ def save_evaluation(
             "neighbour_ids": ids[rows],
             "neighbour_labels": labels[rows],
             "neighbour_scores": likeness,
-            "relevant": labels[rows] == query["label"],
+            "relevant": (labels[rows] == query["label"]) & (query["label"] is not None),
         }
         for query, score, rows, likeness in zip(
             queries.to_pylist(), scores.per_query, neighbours, neighbour_scores, strict=True

@@ -21,7 +21,7 @@ _PARTIAL = r"\.[0-9a-f]{32}\.partial"
 _DATA_FILE = re.compile(rf"part-[0-9a-f]{{32}}\.parquet|{_PARTIAL}")
 # Below each of these folders: the name that says whether a file is in use, then the file.
 _ARTEFACTS = {
-    "indexes": rf"([0-9a-f]{{16}})/([\w-]+\.faiss|items\.parquet|{_PARTIAL})",
+    "indexes": rf"([0-9a-f]{{16}})/(\w+\.(?:faiss|parquet|json|safetensors)|{_PARTIAL})",
     "weights": rf"([0-9a-f]{{16}}-[0-9a-f]{{8}})/(model\.json|\w+\.safetensors|{_PARTIAL})",
     "checkpoints": rf"([0-9a-f]{{16}})(\.safetensors|-[0-9a-f]{{16}}/.+)|{_PARTIAL}",
     "running": rf"([0-9a-f]{{16}})\.json|{_PARTIAL}",
