@@ -19,7 +19,7 @@ from vnn_core.photos.config import Pictures
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.rendering.surfaces import Appearance
 from vnn_core.rendering.views import render_views
-from vnn_core.store.keys import shape_key, views_partition
+from vnn_core.store.keys import group_key, shape_key, views_partition
 from vnn_core.store.parquet import DataFile
 from vnn_core.store.shapes import Outcome
 from vnn_core.store.store import Store
@@ -77,7 +77,7 @@ def render_batch(
             else:
                 views = fetched.views(recipe.view_shape)
         written.add(key)
-        row = {"key": key, "recipe": part, "shape": views.shape, "pixels": views.tobytes()}
+        row = _view_row(key, part, views)
         if mesh:
             row |= {
                 "dimensions": list(mesh.dimensions),
@@ -99,6 +99,35 @@ def render_batch(
 
     files = job.store.views.write_file(part, rows())
     return Rendered(outcomes, files, watch.seconds)
+
+
+class GroupsJob(NamedTuple):
+    store: Store
+    recipe: RenderRecipe
+    groups: dict[str, tuple[str, list[int]]]  # by id: the shape's key, and the groups to draw
+
+
+def view_groups_batch(
+    records: Iterable[ShapeRecord], reader: Reader, job: GroupsJob, guard: Guard
+) -> list[DataFile]:
+    """Write further groups of views of meshes whose up axis is known."""
+    part = views_partition(job.recipe)
+
+    def rows() -> Iterator[pa.Table]:
+        for record in records:
+            key, groups = job.groups[record.id]
+            with guard(), suppress(Refused):
+                fetched = fetch(record, reader)
+                mesh, (colours, _) = fetched.mesh(), _appearance(fetched, job.recipe)
+                for group in groups:
+                    views = render_views(mesh, job.recipe, record.up or "z", None, colours, group)
+                    yield job.store.views.to_arrow([_view_row(group_key(key, group), part, views)])
+
+    return job.store.views.write_file(part, rows())
+
+
+def _view_row(key: str, part: str, views: np.ndarray) -> dict[str, object]:
+    return {"key": key, "recipe": part, "shape": views.shape, "pixels": views.tobytes()}
 
 
 def up_evidence_batch(

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from vnn_core.axes import Axis
 from vnn_core.settings import Settings
 
 RENDERER_VERSION = 1  # Raise it whenever the same mesh and recipe give other pixels.
@@ -16,6 +17,7 @@ class Camera(NamedTuple):
     azimuth: float
     elevation: float
     roll: float = 0
+    up: Axis = "z"  # the axis of the upright shape that this camera takes to be up
 
 
 _DODECAHEDRON = [
@@ -25,10 +27,17 @@ _DODECAHEDRON = [
     *((azimuth, 0) for azimuth in (69.095, 110.905, -69.095, 249.095)),
 ]
 
-Rig = Literal["ring12", "dodecahedron80"]
+_RING = range(0, 360, 30)
+# As it is, after a half turn about Y, and after a quarter turn about X.
+_STRAIGHTENINGS: list[tuple[int, Axis]] = [(0, "z"), (180, "-z"), (0, "y")]
+
+Rig = Literal["ring12", "dodecahedron80", "rings84", "columns36", "straighten36"]
 RIGS: dict[Rig, list[Camera]] = {
-    "ring12": [Camera(azimuth, 30) for azimuth in range(0, 360, 30)],
+    "ring12": [Camera(azimuth, 30) for azimuth in _RING],
     "dodecahedron80": [Camera(*at, roll) for at in _DODECAHEDRON for roll in range(0, 360, 90)],
+    "rings84": [Camera(a, height) for height in (0, 30, 60, 90, -30, -60, -90) for a in _RING],
+    "columns36": [Camera(azimuth, height) for azimuth in _RING for height in (-30, 0, 30)],
+    "straighten36": [Camera(a + turn, 30, 0, up) for turn, up in _STRAIGHTENINGS for a in _RING],
 }
 
 

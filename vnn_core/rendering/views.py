@@ -25,12 +25,13 @@ def render_views(
     up: Axis,
     only: Sequence[int] | None = None,
     appearance: Appearance | None = None,
+    group: int = 0,
 ) -> np.ndarray:
     """uint8 views of `recipe.view_shape`, or just those of the cameras in `only`.
 
     A colour recipe paints them from `appearance`, which `load_appearance` reads.
     """
-    cameras = camera_frames(recipe.rig)
+    cameras = camera_frames(recipe.rig, group)
     if only is not None:
         cameras = cameras[list(only)]
     triangles = pack_triangles(to_z_up(mesh.vertices, up), mesh.faces)

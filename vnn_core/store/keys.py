@@ -17,6 +17,11 @@ def shape_key(content_hash: str, up: str | None) -> str:
     return hashlib.sha256(f"{content_hash}:{up}".encode()).hexdigest()[:32]
 
 
+def group_key(key: str, group: int) -> str:
+    """The key of a further group of a shape's views."""
+    return shape_key(key, f"group {group}")
+
+
 def views_partition(recipe: RenderRecipe | Pictures) -> str:
     if isinstance(recipe, Pictures):
         return fingerprint(recipe)
