@@ -1,0 +1,21 @@
+# From the checkout: docker build -f infra/Dockerfile -t registry.example.com/vnn:0.1.0 .
+# One image serves every node: on Linux, torch's wheel brings its own CUDA libraries.
+FROM python:3.11-slim-trixie
+
+# Ray's launcher and autoscaler use ssh and rsync, and KubeRay's probes use wget.
+# Debian drops superseded versions from its archive, so these are not pinned.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends openssh-client rsync wget \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 vnn
+
+WORKDIR /src
+COPY . .
+RUN pip install --no-cache-dir -c constraints.txt .
+
+ENV RAY_USAGE_STATS_ENABLED=0 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 1000
+WORKDIR /home/vnn
+CMD ["vnn", "--help"]
