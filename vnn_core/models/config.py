@@ -38,7 +38,7 @@ class HeadConfig(Settings):
     pooling: Literal["attention", "max"] = "attention"
     circular: bool = True
     standardise: bool = True
-    components: PositiveInt | None = 256
+    components: PositiveInt | None = 128
     width: PositiveInt = 512
     descriptor_size: PositiveInt = 512
 
@@ -51,7 +51,7 @@ class RankingConfig(Settings):
     """How the best matches of the index are ranked again."""
 
     shortlist: int = Field(100, ge=1, le=2000)
-    neighbours: int = Field(5, ge=0)
+    diffusion: float = Field(0.95, ge=0, lt=1)
 
 
 class ModelSpec(Settings):

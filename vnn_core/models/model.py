@@ -11,6 +11,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from vnn_core.errors import VnnError
+from vnn_core.models.blending import fit_familiarity, search_vectors
 from vnn_core.models.config import FORMAT_VERSION, ModelSpec
 from vnn_core.models.statistics import Arrays, fit_general, general_vectors, unit
 
@@ -36,6 +37,15 @@ class Model:
     def untrained(cls, spec: ModelSpec, features: np.ndarray) -> Self:
         """A model with no head, whose statistics are those of a sample (N, V, D)."""
         return cls(spec.model_copy(update={"head": None, "classes": ()}), fit_general(features))
+
+    @classmethod
+    def trained(
+        cls, spec: ModelSpec, features: np.ndarray, head: Arrays, encoder: bytes | None = None
+    ) -> Self:
+        """A model of these weights, and of a sample (N, V, D) of its training shapes."""
+        statistics = fit_general(features)
+        statistics |= fit_familiarity(general_vectors(statistics, features.astype(np.float32)))
+        return cls(spec, statistics, head, encoder)
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Self:
@@ -78,13 +88,11 @@ class Model:
         descriptors, logits = self._run_head(features)
         scores = np.exp(logits - logits.max(1, keepdims=True))
         scores /= scores.sum(1, keepdims=True)
-        known = 0.9 * scores
-        rest = np.sqrt(1 - np.square(known).sum(1, keepdims=True))
         return {
             "general": general,
             "trained": unit(descriptors),
             "class_scores": scores,
-            "search": np.hstack([known, rest * general]),
+            "search": search_vectors(self.statistics, general, scores),
         }
 
     @cached_property

@@ -50,12 +50,14 @@ def _paper(encoder: str) -> Recipe:
             weight_decay=1e-4,
             clip_value=0.01,
             label_smoothing=0,
+            balance_classes=False,
+            code_weight=0,
             tune_blocks="all",
             freeze_batch_norm=False,
             augment=False,
             dropout=0,
         ),
-        ranking=RankingConfig(neighbours=0),
+        ranking=RankingConfig(diffusion=0),
     )
 
 
@@ -69,7 +71,7 @@ PRESETS = {
         render=RenderRecipe(size=56),
         encoder=EncoderConfig(size=56),
         head=HeadConfig(components=32, width=32),
-        train=TrainConfig(epochs=3, min_steps=0, batch_size=4, rate=3e-3),
+        train=TrainConfig(epochs=3, min_steps=0, batch_size=4),
     ),
 }
 

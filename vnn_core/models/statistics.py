@@ -4,7 +4,8 @@ import numpy as np
 
 Arrays = dict[str, np.ndarray]
 
-PRIOR_SHAPES = 2
+GENERAL_SIZE = 768
+PRIOR_SHAPES = 2  # Keeps a catalog of one shape from being centred on itself, and so on zero.
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -12,17 +13,28 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
 
 
+def narrowing(size: int, limit: int) -> np.ndarray:
+    """A fixed (size, limit) random projection, which roughly keeps dot products."""
+    # Unlike `Generator`, `RandomState` promises the same numbers in every numpy release.
+    return unit(np.random.RandomState(0).standard_normal((size, limit)))
+
+
 def fit_general(features: np.ndarray) -> Arrays:
-    """The statistics of a sample (N, V, D)."""
-    views = features.reshape(-1, features.shape[-1]).astype(np.float32)
-    trust = len(features) / (len(features) + PRIOR_SHAPES)
-    variance = views.var(0)
-    variance = trust * variance + (1 - trust) * variance.mean() + 1e-6
-    return {"centre": trust * views.mean(0), "scale": variance**-0.5}
+    """From a sample (N, V, D), a centre and a map that damps what changes with the viewpoint."""
+    features = features.astype(np.float32)
+    count, _, size = features.shape
+    basis = narrowing(size, GENERAL_SIZE) if size > GENERAL_SIZE else np.eye(size, dtype="f4")
+    changes = (features - features.mean(1, keepdims=True)).reshape(-1, size) @ basis
+    variances, axes = np.linalg.eigh(changes.T @ changes / len(changes))
+    gains = (variances.clip(0) + variances.mean() + 1e-9) ** -0.5
+    return {
+        "centre": features.mean((0, 1)) * np.float32(count / (count + PRIOR_SHAPES)),
+        "projection": np.ascontiguousarray(basis @ (axes * gains)),
+    }
 
 
 def general_vectors(statistics: Arrays, features: np.ndarray) -> np.ndarray:
-    return unit((features.mean(1) - statistics["centre"]) * statistics["scale"])
+    return unit((features.mean(1) - statistics["centre"]) @ statistics["projection"])
 
 
 def principal_axes(views: np.ndarray, count: int) -> np.ndarray:

@@ -14,3 +14,9 @@ def jitter_pixels(pixels: Tensor) -> Tensor:
     transform = torch.cat([zoom, MAX_SHIFT * noise[:, 1:, None]], 2)
     grid = functional.affine_grid(transform, list(pixels.shape), align_corners=False)
     return 255 - functional.grid_sample(255 - pixels, grid, align_corners=False)
+
+
+def reverse_some(features: Tensor) -> Tensor:
+    """Walk the views of half of the shapes (B, V, D) backwards, much as a mirror would."""
+    keep = torch.rand(len(features), 1, 1, device=features.device) < 0.5
+    return features.where(keep, features.flip(1))

@@ -11,21 +11,23 @@ from vnn_core.settings import Settings
 class TrainConfig(Settings):
     """The optimiser, the loss and the augmentation. `batch_size` counts all workers' shapes."""
 
-    epochs: PositiveInt = 8
+    epochs: PositiveInt = 12
     min_steps: NonNegativeInt = 40
     batch_size: PositiveInt = 64
     seed: NonNegativeInt = 0
 
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    rate: PositiveFloat = 1e-3
+    rate: PositiveFloat = 2e-3
     encoder_rate: PositiveFloat = 2e-5
     schedule: Literal["cosine", "constant"] = "cosine"
     momentum: float = Field(0.9, ge=0, lt=1)
-    weight_decay: NonNegativeFloat = 0.05
+    weight_decay: NonNegativeFloat = 0.5
     clip_value: PositiveFloat | None = None
 
     loss: Literal["softmax", "triplet-center"] = "softmax"
     label_smoothing: float = Field(0.1, ge=0, lt=1)
+    balance_classes: bool = True
+    code_weight: NonNegativeFloat = 3
     center_weight: PositiveFloat = 0.1
     center_margin: PositiveFloat = 5
     center_rate: PositiveFloat = 0.1
@@ -35,7 +37,7 @@ class TrainConfig(Settings):
     mixed_precision: bool = True
 
     augment: bool = True
-    dropout: float = Field(0, ge=0, lt=1)
+    dropout: float = Field(0.2, ge=0, lt=1)
 
     @property
     def frozen(self) -> bool:

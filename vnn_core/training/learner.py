@@ -8,12 +8,17 @@ from torch.nn import functional
 from vnn_core.models.config import ModelSpec
 from vnn_core.models.head import Head
 from vnn_core.models.network import ViewNetwork, to_pixels
-from vnn_core.training.augmentation import jitter_pixels
+from vnn_core.training.augmentation import jitter_pixels, reverse_some
 from vnn_core.training.config import TrainConfig
+
+MAX_CLASS_WEIGHT = 10
 
 
 class Learner(nn.Module):
     """Maps a batch and its labels to the mean loss, the descriptors and the logits."""
+
+    codes: Tensor
+    class_weights: Tensor
 
     def __init__(
         self, spec: ModelSpec, config: TrainConfig, sample: np.ndarray, device: torch.device
@@ -29,6 +34,8 @@ class Learner(nn.Module):
         self.head.fit_inputs(features)
         centres = torch.randn(len(spec.classes), spec.head.descriptor_size)
         self.centres = nn.Parameter(centres) if config.loss == "triplet-center" else None
+        self.register_buffer("codes", class_codes(*centres.shape), persistent=False)
+        self.register_buffer("class_weights", torch.ones(len(spec.classes)))
         self.to(device)
 
     def train(self, mode: bool = True) -> "Learner":
@@ -41,14 +48,24 @@ class Learner(nn.Module):
         return self
 
     def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        descriptors, logits = self.head(self._encode(inputs))
-        smoothing = self.config.label_smoothing
-        loss = functional.cross_entropy(logits.float(), labels, label_smoothing=smoothing)
+        config, features = self.config, self._encode(inputs)
+        if self.training and config.augment:
+            features = reverse_some(features)
+        descriptors, logits = (output.float() for output in self.head(features))
+        weights = self.class_weights[labels] if self.training else torch.ones_like(logits[:, 0])
+        targets = functional.one_hot(labels, len(self.codes)) * weights[:, None]
+        loss = functional.cross_entropy(logits, targets, label_smoothing=config.label_smoothing)
+        off_code = 1 - functional.cosine_similarity(descriptors, self.codes[labels])
+        loss = loss + config.code_weight * (weights * off_code).mean()
         if self.centres is not None:
-            margin = self.config.center_margin
-            pull = triplet_center_loss(descriptors.float(), labels, self.centres, margin)
-            loss = loss + self.config.center_weight * pull
+            pull = triplet_center_loss(descriptors, labels, self.centres, config.center_margin)
+            loss = loss + config.center_weight * pull
         return loss, descriptors.detach(), logits.detach()
+
+    def balance(self, counts: Tensor) -> None:
+        """From now on, let each class weigh the same in the loss."""
+        weights = (counts.sum() / counts.count_nonzero() / counts).clamp(max=MAX_CLASS_WEIGHT)
+        self.class_weights.copy_(weights)
 
     @torch.no_grad()
     def features_of(self, sample: np.ndarray, device: torch.device) -> np.ndarray:
@@ -66,6 +83,17 @@ class Learner(nn.Module):
         if self.training and self.config.augment:
             pixels = jitter_pixels(pixels)
         return self.encoder(pixels).unflatten(0, inputs.shape[:2])
+
+
+def class_codes(class_count: int, size: int) -> Tensor:
+    """A fixed direction for each class, at right angles to the others as far as `size` allows.
+
+    A descriptor that is pulled to its class's code becomes a mix of codes by likelihood, so the
+    cosine of two descriptors follows the chance that they share a class.
+    """
+    if class_count <= size:
+        return (torch.arange(size) % class_count == torch.arange(class_count)[:, None]).float()
+    return torch.zeros(class_count, size).scatter(1, torch.randint(size, (class_count, 8)), 1)
 
 
 def triplet_center_loss(

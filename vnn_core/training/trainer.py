@@ -15,7 +15,7 @@ from vnn_core.metrics.scoring import score
 from vnn_core.models.config import ModelSpec, weights_digest
 from vnn_core.models.model import Model
 from vnn_core.models.network import half_type, mixed_precision
-from vnn_core.models.statistics import fit_general, unit
+from vnn_core.models.statistics import unit
 from vnn_core.training.config import TrainConfig
 from vnn_core.training.learner import Learner
 
@@ -56,7 +56,8 @@ class Trainer:
     def train_epoch(self, batches: Batches) -> dict[str, float]:
         """One step for each batch. The mean loss and accuracy are those of all workers."""
         self.learner.train()
-        totals = torch.zeros(3, device=self.device)
+        totals = torch.zeros(2 + len(self.spec.classes), device=self.device)
+        counts = totals[2:]
         with self._seeded(self.epoch + 1, distributed.get_rank() if self.parallel else 0):
             for batch in batches:
                 inputs, labels = self._on_device(*batch)
@@ -65,15 +66,17 @@ class Trainer:
                 self._descend(loss)
                 totals[0] += loss.detach() * len(labels)
                 totals[1] += (logits.argmax(1) == labels).sum()
-                totals[2] += len(labels)
+                counts.index_add_(0, labels, torch.ones_like(labels, dtype=counts.dtype))
         if self.parallel:
             distributed.all_reduce(totals)
         self.epoch += 1
-        loss_sum, right, count = totals.tolist()
+        loss_sum, right, count = *totals[:2].tolist(), counts.sum().item()
         if not count:
             raise VnnError("an epoch had no training shapes")
         if not math.isfinite(loss_sum):
             raise VnnError(f"training diverged in epoch {self.epoch}: lower its rates")
+        if self.config.balance_classes:
+            self.learner.balance(counts)
         return {"loss": loss_sum / count, "accuracy": right / count}
 
     @torch.no_grad()
@@ -87,7 +90,7 @@ class Trainer:
                 loss, descriptors, logits = self.learner(inputs, labels)
             loss_sum += loss.item() * len(labels)
             right += int((logits.argmax(1) == labels).sum())
-            found.append(descriptors.float().cpu().numpy())
+            found.append(descriptors.cpu().numpy())
             classes += [self.spec.classes[label] for label in labels.tolist()]
         if not classes:
             return {}
@@ -131,7 +134,7 @@ class Trainer:
             tuned = spec.encoder.model_copy(update={"weights": weights_digest(weights)})
             spec = spec.model_copy(update={"encoder": tuned})
         features = self.learner.features_of(self.sample, self.device)
-        return Model(spec, fit_general(features), self.learner.head.arrays(), weights)
+        return Model.trained(spec, features, self.learner.head.arrays(), weights)
 
     def _descend(self, loss: Tensor) -> None:
         for group in self.optimiser.param_groups:
@@ -171,8 +174,14 @@ def _optimiser(learner: Learner, config: TrainConfig) -> torch.optim.Optimizer:
     for name, parameter in learner.named_parameters():
         if parameter.requires_grad:
             parts.setdefault(name.split(".")[0], []).append(parameter)
-    groups = [{"params": parameters, "peak": rates[part]} for part, parameters in parts.items()]
-    decay = config.weight_decay
+    groups = [
+        {
+            "params": found,
+            "peak": rates[part],
+            "weight_decay": config.weight_decay * (part != "centres"),
+        }
+        for part, found in parts.items()
+    ]
     if config.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=config.momentum, weight_decay=decay, fused=True)
-    return torch.optim.AdamW(groups, betas=(config.momentum, 0.999), weight_decay=decay, fused=True)
+        return torch.optim.SGD(groups, momentum=config.momentum, fused=True)
+    return torch.optim.AdamW(groups, betas=(config.momentum, 0.999), fused=True)
