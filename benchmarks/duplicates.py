@@ -4,6 +4,7 @@ python -m benchmarks.duplicates STORE FOLDER
 
 This adds to the store, so give it a copy. Each of the two sets has 200 copies of other shapes.
 In "one", a copy has one alteration; in "all", it has them all.
+The copies are rendered and not encoded, so geometry alone must find them.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from scipy.spatial.transform import Rotation
 
 from vnn.pipelines.cluster import ray_scope
 from vnn.pipelines.duplicates import duplicates
-from vnn.pipelines.embed import embed
+from vnn.pipelines.render import render
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.retrieval.index import readable_shapes
 from vnn_core.store.store import Store
@@ -67,7 +68,7 @@ def main() -> None:
         planted.append((case, (CATALOG, name), (pool[row]["catalog"], pool[row]["id"])))
 
     with ray_scope():
-        embed(str(arguments.folder), arguments.store, CATALOG, up="z")
+        render(str(arguments.folder), arguments.store, CATALOG, up="z")
         groups = duplicates(arguments.store)
     group_of = {(m.catalog, m.id): group.group for group in groups for m in group.members}
     total, found = Counter[str](), Counter[str]()

@@ -151,7 +151,7 @@ class _Finder:
                 [(f"{a}:{b}", refs[a], refs[b]) for a, b in fresh if a in refs and b in refs]
             )
         matches = {
-            row["key"]: Match(*map(row.get, Match._fields))
+            row["key"]: Match(*(row[name] for name in Match._fields))
             for row in self.store.matches.rows(METHOD)
             if row["relation"]
         }

@@ -45,6 +45,15 @@ def test_many_copies_make_one_group_in_linear_work():
     assert checks < 10 * 1000
 
 
+def test_two_equal_simplified_copies_both_join_their_original():
+    def check(pairs):
+        loose, exact = Match("same", "simplified", 1, 0.1, []), Match("same", "exact", 1, 0, [])
+        return {pair: loose if pair[0] == 0 else exact for pair in pairs}
+
+    groups = find_groups(summaries([0, 0.01, 0.01]), check)
+    assert {first: sorted(members) for first, members in groups.items()} == {0: [1, 2]}
+
+
 def test_each_kind_of_summary_proposes_pairs():
     rows = np.arange(3)
     assert propose(summaries([0, 0.1, 0.2]), rows) == set()

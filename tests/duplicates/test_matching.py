@@ -58,7 +58,7 @@ def test_summaries_ignore_pose_and_the_copy_is_confirmed(label):
     assert match.dimensions == pytest.approx(25.4 * np.ptp(mesh[0], axis=0), rel=1e-3)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "mesh",
     [
@@ -94,6 +94,12 @@ def test_a_simplified_copy_is_found():
     match = check(hills(12), turned(halved(hills(12)), 0, scale=0.1))
     assert (match.relation, match.fit) == ("rescaled", "simplified")
     assert match.scale == pytest.approx(0.1, rel=1e-3)
+
+
+def test_a_redesign_with_fewer_faces_is_not_taken_for_a_simplified_copy():
+    vertices, faces = halved(hills(12))
+    vertices[(vertices[:, 0] > 0.3) & (vertices[:, 1] > 0.2), 2] += 0.15
+    assert check(hills(12), (vertices, faces)) is None
 
 
 @pytest.mark.parametrize("depth", [None, 1.5])

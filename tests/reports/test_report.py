@@ -68,10 +68,16 @@ def test_the_page_holds_the_stored_figures_and_loads_nothing(store):
 
 
 def test_strips_mark_exactly_the_misses(store):
-    strips = page_of(store).xpath("//*[@id='typical']//*[@class='strip']")
-    assert len(strips) == 4
-    for query, *results in strips:
-        assert len(results) == 10
+    def upside_down(row):
+        return {name: row[name][::-1] for name in ("neighbour_ids", "neighbour_labels")}
+
+    path = "//*[@id='typical']//*[@class='strip']"
+    good = page_of(store).xpath(path)
+    edit(store.rankings, vnn.evaluate(store.root.uri).evaluation, upside_down)
+    bad = page_of(store).xpath(path)
+    assert not any("miss" in strip[-1].classes for strip in good)
+    assert [len(strip) for strip in bad] == [11] * 4
+    for query, *results in good + bad:
         assert query.get("title") not in [result.get("title") for result in results]
         label = query.get("title").split("/")[0]
         for result in results:

@@ -47,7 +47,7 @@ def build_tree(corners: np.ndarray) -> Tree:
 def closest(tree: Tree, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The vector from each point to the nearest of the tree's triangles, and that triangle."""
     offsets, triangles = np.empty_like(points), np.empty(len(points), np.int64)
-    stack, triangle = np.empty(MAX_DEPTH, np.int64), np.int64(0)
+    stack, triangle = np.empty(MAX_DEPTH, np.int64), len(tree.corners) - 1
     for row in range(len(points)):
         point = points[row, 0], points[row, 1], points[row, 2]
         triangles[row] = triangle = _nearest(tree, point, triangle, stack)
@@ -63,7 +63,7 @@ def farthest(tree: Tree, corners: np.ndarray, limit: float) -> float:
     Each triangle is halved until all of it is known to be within the limit, or its pieces are
     smaller than a quarter of the limit. So no small feature can hide between samples.
     """
-    stack, triangle, worst = np.empty(MAX_DEPTH, np.int64), np.int64(0), 0.0
+    stack, triangle, worst = np.empty(MAX_DEPTH, np.int64), len(tree.corners) - 1, 0.0
     pieces = [_at(corners, face) for face in range(0)]  # empty, and typed for numba
     for face in range(len(corners)):
         pieces.append(_at(corners, face))

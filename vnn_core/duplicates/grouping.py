@@ -58,7 +58,9 @@ def _assemble(count: int, verdicts: Verdicts) -> tuple[Groups, set[Pair]]:
 def _has_better(
     row: int, match: Match, links: Mapping[int, Mapping[int, float]], placed: set[int]
 ) -> bool:
-    """Whether a shape that is still free fits this one much more closely."""
+    """Whether a finer shape that is still free fits this one much more closely."""
     return any(
-        gap < match.deviation / 2 for other, gap in links[row].items() if other not in placed
+        gap < match.deviation / 2
+        for other, gap in links[row].items()
+        if other < row and other not in placed
     )

@@ -10,6 +10,7 @@ import numpy as np
 from vnn_core.duplicates.distance import farthest
 from vnn_core.duplicates.poses import (
     SAME_POINT,
+    gaps_to,
     kept_vertices,
     moved,
     pose_by_triangles,
@@ -22,9 +23,9 @@ from vnn_core.duplicates.surface import Surface, face_keys
 EXACT_LIMIT = 0.004
 REMESHED_LIMIT = 0.025
 # A simplifier keeps close to a watertight surface, but eats into the borders of any other.
-SIMPLIFIED_CLOSED_LIMIT, SIMPLIFIED_OPEN_LIMIT = 0.04, 0.3
+WATERTIGHT_LIMIT, OPEN_LIMIT, ERODED_LIMIT = 0.04, 0.1, 0.35
 FEWER_FACES = 0.9  # with more of the first mesh's count, a difference is one of design
-MIN_STITCHED = 0.08
+MIN_STITCHED, NEW_PER_LOST = 0.08, 0.4
 FIRST_LOOK = 256  # faces
 
 
@@ -54,21 +55,32 @@ def _trials(
     if len({first.euler_number, second.euler_number} - {None}) == 2:  # another number of holes
         limits, coarser = {"exact": SAME_POINT}, False
     if (pose := pose_by_triangles(first, second, hand)) is not None:
-        if coarser and _is_collapsed(first, second, pose):
-            is_open = first.euler_number is None
-            limit = SIMPLIFIED_OPEN_LIMIT if is_open else SIMPLIFIED_CLOSED_LIMIT
-            yield pose, limits | {"simplified": limit}
-        else:
-            yield pose, limits
+        widest = _simplified_limit(first, second, pose) if coarser else 0
+        yield pose, (limits | {"simplified": widest} if widest else limits)
     if np.abs(spreads(first.covariance) - spreads(second.covariance)).max() < REMESHED_LIMIT:
         for pose in poses_by_axes(first, second, hand, max(limits.values())):
             yield pose, limits
 
 
-def _is_collapsed(first: Surface, second: Surface, pose: np.ndarray) -> bool:
-    """Collapsed edges leave faces that join old vertices to new ones. A removed part does not."""
-    kept = kept_vertices(first.vertex_tree, moved(pose, second.vertices))[second.faces] >= 0
-    return bool((kept.any(1) & ~kept.all(1)).mean() >= MIN_STITCHED)
+def _simplified_limit(first: Surface, second: Surface, pose: np.ndarray) -> float:
+    """How far the second surface may stray, by the signs that it was made by collapsing edges.
+
+    That leaves faces that join old vertices to new ones, which removing a part does not. Unlike
+    replacing a part, it also makes few new vertices for those it takes, and all near the surface.
+    """
+    placed = moved(pose, second.vertices)
+    kept = kept_vertices(first.vertex_tree, placed) >= 0
+    all_new, *stitched, _ = np.bincount(kept[second.faces].sum(1), minlength=4)
+    if sum(stitched) < MIN_STITCHED * len(second.faces):
+        return 0
+    if first.euler_number is not None:
+        return WATERTIGHT_LIMIT
+    only_collapsed = (
+        all_new <= sum(stitched)
+        and (~kept).sum() <= NEW_PER_LOST * (len(first.vertices) - kept.sum())
+        and gaps_to(first, placed[~kept]).max() <= OPEN_LIMIT
+    )
+    return ERODED_LIMIT if only_collapsed else OPEN_LIMIT
 
 
 def _measure(
@@ -93,7 +105,7 @@ def _measure(
                 worst = max(worst, unit * farthest(surface.tree, sample, limit / unit))
         return worst
 
-    at_least = distance(SIMPLIFIED_OPEN_LIMIT, FIRST_LOOK)
+    at_least = distance(ERODED_LIMIT, FIRST_LOOK)
     for fit, limit in limits.items():
         if at_least > limit or (deviation := distance(limit)) > limit:
             continue

@@ -78,12 +78,12 @@ def poses_by_axes(first: Surface, second: Surface, hand: int, limit: float) -> I
         return
     probes = _probes(second)
     for count in (8, 32, PROBES):
-        gaps = _gaps(first, moved(poses, probes[:count]))
+        gaps = gaps_to(first, moved(poses, probes[:count]))
         near = gaps.max(1) < limit + SLACK
         poses, gaps = poses[near], gaps[near]
     for rough in poses[np.argsort(np.square(gaps).sum(1), kind="stable")[:ATTEMPTS]]:
         pose = _refined(first, probes, rough)
-        if _gaps(first, moved(pose, probes)).max() <= limit:
+        if gaps_to(first, moved(pose, probes)).max() <= limit:
             yield pose
 
 
@@ -114,7 +114,8 @@ def _far_directions(surface: Surface, count: int) -> list[np.ndarray]:
     """Towards the farthest vertices, at least 15 degrees apart."""
     radii = np.linalg.norm(surface.vertices, axis=1)
     order = np.argsort(-radii)[: (radii > radii.max() - SLACK).sum()]
-    left, found = (surface.vertices[order] / radii[order, None]).astype(np.float64), []
+    left = (surface.vertices[order] / radii[order, None]).astype(np.float64)
+    found: list[np.ndarray] = []
     while len(left) and len(found) < count:
         found.append(left[0] / np.linalg.norm(left[0]))
         left = left[left @ left[0] < np.cos(np.radians(15))]
@@ -128,7 +129,7 @@ def _probes(surface: Surface) -> np.ndarray:
     return np.einsum("ni,nij->nj", rng.dirichlet([1, 1, 1], PROBES), surface.corners[faces])
 
 
-def _gaps(surface: Surface, points: np.ndarray) -> np.ndarray:
+def gaps_to(surface: Surface, points: np.ndarray) -> np.ndarray:
     offsets, _ = closest(surface.tree, points.reshape(-1, 3))
     return np.linalg.norm(offsets, axis=1).reshape(points.shape[:-1])
 

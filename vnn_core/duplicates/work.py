@@ -1,6 +1,6 @@
 """The work of one task: summarise files, keep their surfaces, or check pairs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -45,7 +45,7 @@ def surface_row(mesh: Mesh) -> Row:
 
 
 def mesh_batch(
-    records: Sequence[ShapeRecord], reader: Reader, job: MeshJob, guard: Guard
+    records: Iterable[ShapeRecord], reader: Reader, job: MeshJob, guard: Guard
 ) -> list[DataFile]:
     """Write a row for each file that can still be read, under the hash of what it holds now."""
 

@@ -16,7 +16,7 @@ MIN_DOUBT = 0.7
 
 
 class Strip(NamedTuple):
-    """A query and its best results, without itself."""
+    """A query and its best results, without itself, up to the last of its class."""
 
     id: str
     label: str
@@ -51,7 +51,12 @@ def read_strips(store: Store, evaluation: str) -> dict[str, Strip]:
                 others = [result for result in zip(ids, labels, strict=True) if result[0] != query]
                 if score is not None:
                     strips[query] = Strip(query, label, score, others[:STRIP_LENGTH])
-    return strips
+    sizes = Counter(strip.label for strip in strips.values())
+    for strip in strips.values():
+        hits = [rank for rank, (_, label) in enumerate(strip.results, 1) if label == strip.label]
+        if len(hits) == sizes[strip.label] - 1:  # what follows could not have been right
+            del strip.results[max(hits, default=0) :]
+    return {query: strip for query, strip in strips.items() if strip.results}
 
 
 def typical(strips: dict[str, Strip]) -> list[Strip]:
@@ -74,7 +79,7 @@ def most_changed(first: dict[str, Strip], second: dict[str, Strip]) -> list[tupl
 
 
 def guesses_by_neighbours(strips: dict[str, Strip]) -> list[Guess]:
-    """The commonest label among a query's results, of which its class could fill them all."""
+    """The commonest label among a query's first results: as many as its class could fill."""
     sizes, guesses = Counter(strip.label for strip in strips.values()), []
     for strip in strips.values():
         voters = strip.results[: max(1, sizes[strip.label] - 1)]

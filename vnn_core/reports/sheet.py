@@ -79,7 +79,7 @@ def _query_picture(
 
     mesh = fetch_file(query).mesh()
     up = up or mesh.up or choose_up(up_evidence(mesh)[None])
-    return thumbnail(render_views(mesh, RenderRecipe(), up, [VIEW])[0])
+    return thumbnail(render_views(mesh, RenderRecipe(size=SIZE), up, [VIEW])[0])
 
 
 def _draw(sheet: Image.Image, left: int, top: int, cell: _Cell) -> None:
