@@ -47,6 +47,9 @@ def connect() -> Capacity:
     if not ray.is_initialized():
         _scopes[0].callback(ray.shutdown)
         address = os.environ.get("RAY_ADDRESS", "local")
+        # Ray's native log calls every Ray Data actor's arguments an error, on stderr.
+        quiet = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
+        _scopes[0].enter_context(patch.dict(os.environ, quiet))
         with ExitStack() as starting:
             if address == "local":
                 _scopes[0].enter_context(patch.dict(os.environ, LOOPBACK_ONLY))

@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
+from click import unstyle
 from deltalake.exceptions import DeltaError
 
 from vnn.pipelines.options import AsJson
@@ -55,7 +56,7 @@ def run_app(app: typer.Typer) -> None:
         app()
     except KNOWN_FAILURES as error:
         cause = getattr(error, "cause", None) or error  # Ray wraps a worker's error in its trace
-        sys.exit("error: " + "\n".join(map(one_line, str(cause).splitlines())))
+        sys.exit("error: " + "\n".join(map(one_line, unstyle(str(cause)).splitlines())))
 
 
 def run_as_script(function: Callable[..., Any]) -> None:

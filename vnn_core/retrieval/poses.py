@@ -7,27 +7,51 @@ import numpy as np
 from vnn_core.axes import AXES, Axis
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.models.model import Model
+from vnn_core.models.statistics import unit
 from vnn_core.retrieval.vectors import VectorIndex
 
 Encode = Callable[[Axis, Sequence[int] | None], np.ndarray]  # features of some or all views
 
 GLANCE_STEP = 4  # a pose is first judged from every fourth view
+CANDIDATES = 100  # stored shapes that a pose is compared with
+CLOSE_CALL = 0.05  # a pose that fits nearly as well at a glance is also seen in full
+COPY = 0.995  # a fit that no other pose can better
 
 
 def query_vector(
     mesh: Mesh, up: Axis | None, encode: Encode, model: Model, index: VectorIndex
 ) -> np.ndarray:
     """The mesh's search vector; with no `up`, in the pose that the stored shapes fit best."""
-
-    def describe(features: np.ndarray) -> np.ndarray:
-        return model.describe(features)["search"]
-
     if up:
-        return describe(encode(up, None)[None])[0]
+        return model.describe(encode(up, None)[None])["search"][0]
     views = np.arange(model.spec.render.view_count)
     glanced = views % GLANCE_STEP == 1
     glances = np.stack([encode(axis, views[glanced].tolist()) for axis in AXES])
-    poses = np.repeat(glances, GLANCE_STEP, axis=1)
-    best = int(np.argmax([scores[0] for _, scores in index.nearest(describe(poses), 1)]))
-    poses[best, ~glanced] = encode(AXES[best], views[~glanced].tolist())
-    return describe(poses[best, None])[0]
+    poses = np.repeat(glances, GLANCE_STEP, axis=1)[:, : len(views)]
+    _, fits = _describe_and_fit(poses, model, index)
+    best_vector, best_fit = np.empty(0), -np.inf
+    for pose in np.argsort(-fits, kind="stable")[:2]:
+        if best_fit < COPY and fits[pose] >= fits.max() - CLOSE_CALL:
+            poses[pose, ~glanced] = encode(AXES[pose], views[~glanced].tolist())
+            [vector], [fit] = _describe_and_fit(poses[pose, None], model, index)
+            if fit > best_fit:
+                best_vector, best_fit = vector, fit
+    return best_vector
+
+
+def _describe_and_fit(
+    poses: np.ndarray, model: Model, index: VectorIndex
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pose's search vector, and its likeness to the nearest stored shape.
+
+    Class scores are left out of the likeness: a shape on its side can be sure of a wrong class.
+    """
+    spaces = model.describe(poses)
+    width = spaces["general"].shape[1]  # a search vector begins with the general one
+    fits = [
+        (unit(index.vectors(rows)[:, :width]) @ general).max()
+        for (rows, _), general in zip(
+            index.nearest(spaces["search"], CANDIDATES), spaces["general"], strict=True
+        )
+    ]
+    return spaces["search"], np.array(fits)

@@ -1,0 +1,55 @@
+"""How often a stored shape, saved again in another format, unit, origin and pose, is found first.
+
+python -m benchmarks.queries STORE
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.spatial import KDTree
+
+from vnn_core.axes import AXES
+from vnn_core.catalogs.loading import fetch_file
+from vnn_core.meshes.mesh import Mesh
+from vnn_core.rendering.cameras import TO_Z_UP
+from vnn_core.retrieval.searcher import Searcher
+
+FORMATS = ["obj", "stl", "ply", "glb", "3mf"]
+UNITS = [0.001, 0.0254, 25.4, 1000]
+
+
+def is_twin(one: Mesh, other: Mesh) -> bool:
+    """Whether two files hold the same corners, once centred and scaled."""
+    pairs = (one.vertices, other.vertices), (other.vertices, one.vertices)
+    return all(KDTree(a).query(b)[0].max() < 1e-3 for a, b in pairs)
+
+
+def main(store: str, count: int, seed: int) -> None:
+    searcher, random = Searcher(store), np.random.default_rng(seed)
+    items = searcher.index.items
+    uris = dict(zip(items["id"].to_pylist(), items["uri"].to_pylist(), strict=True))
+    found = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for item in items.take(random.choice(len(items), count, replace=False)).to_pylist():
+            mesh, up = fetch_file(item["uri"]).mesh(), AXES[random.integers(len(AXES))]
+            turned = mesh.vertices.astype(float) @ TO_Z_UP[item["up"]].T @ TO_Z_UP[up]
+            moved = (turned + random.uniform(-5, 5, 3)) * random.choice(UNITS)
+            file = Path(folder, f"query.{random.choice(FORMATS)}")
+            trimesh.Trimesh(moved, mesh.faces, process=False).export(file)
+            [best] = searcher.search(file, k=1)
+            if is_twin(mesh, fetch_file(uris[best["id"]]).mesh()):
+                found += 1
+            else:
+                print(f"{item['id']} as {file.suffix}, {up} up: found {best['id']}", flush=True)
+    print(f"{found} of {count} found their original or an identical twin first")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store")
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    main(**vars(parser.parse_args()))
