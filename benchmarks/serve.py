@@ -1,0 +1,204 @@
+"""The cost of queries through `vnn serve`, and its behaviour under load. STORE is left as it is.
+
+python -m benchmarks.serve mesh STORE MESH...   a query by mesh, beside drawing and encoding alone
+python -m benchmarks.serve scale STORE          a query by id with thumbnails, on 1,000 and 100,000
+python -m benchmarks.serve load STORE MESH...   eight clients, with a promotion midway
+"""
+
+import argparse
+import io
+import random
+import shutil
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import requests
+from PIL import Image
+
+from tests.service.servers import Server, promote_another_model, serving, wait_for
+from vnn_core.catalogs.loading import fetch_file
+from vnn_core.ingest import draw
+from vnn_core.models.statistics import unit
+from vnn_core.retrieval.index import ITEMS, VECTORS, Index
+from vnn_core.retrieval.searcher import Searcher
+from vnn_core.retrieval.vectors import VectorIndex
+from vnn_core.store.parquet import write_plain
+from vnn_core.store.registry import switch
+from vnn_core.store.store import Store
+
+RESULTS = 24
+DISTINCT_VIEWS = 1024
+UNUSED = shutil.ignore_patterns("features", "descriptors")
+CLIENTS, REQUESTS, STEP = 8, 5000, 500
+
+
+class Meter:
+    """CPU time of this process or of a server with its workers, and time on the clock."""
+
+    def __init__(self) -> None:
+        self.cpu: dict[str, list[float]] = defaultdict(list)
+        self.wall: dict[str, list[float]] = defaultdict(list)
+
+    @contextmanager
+    def __call__(self, name: str, server: Server | None = None) -> Iterator[None]:
+        processes = [server.process, *server.workers()] if server else [psutil.Process()]
+        cpu, start = sum(sum(p.cpu_times()[:2]) for p in processes), time.perf_counter()
+        yield
+        self.wall[name].append(time.perf_counter() - start)
+        self.cpu[name].append(sum(sum(p.cpu_times()[:2]) for p in processes) - cpu)
+
+    def report(self) -> None:
+        first = next(iter(self.cpu))
+        print(f"{'':36}mean CPU ms   over first   median clock ms   over first")
+        for name in self.cpu:
+            cpu, wall = np.mean(self.cpu[name]), np.median(self.wall[name])
+            over = cpu / np.mean(self.cpu[first]), wall / np.median(self.wall[first])
+            print(f"{name:36}{1e3 * cpu:11.1f}{over[0]:12.2f}x{1e3 * wall:18.1f}{over[1]:12.2f}x")
+
+
+def mesh(store: Path, files: list[Path], _scratch: Path) -> None:
+    searcher, meter = Searcher(store), Meter()
+    with serving(store) as server:
+        for turn, file in enumerate([files[0], *files]):
+            meter = meter if turn > 1 else Meter()  # the first turn warms this process up
+            fetched = fetch_file(file)
+            read = fetched.mesh()
+            with meter("draw and encode, already read"):
+                searcher.encoder(draw(fetched, read, searcher.model.spec.render, "z"))
+            for up in ("z", None):
+                with meter(f"query by mesh, {'up given' if up else 'no up axis'}", server):
+                    reply = server.post("/api/search/mesh", fetched.data, name=file.name, up=up)
+                reply.raise_for_status()
+    print(f"{len(files)} meshes against {searcher.release.shapes} shapes")
+    meter.report()
+
+
+def scale(store: Path, _files: list[Path], scratch: Path) -> None:
+    meter, client = Meter(), requests.Session()
+    with ExitStack() as stack:
+        servers = {
+            size: stack.enter_context(serving(_enlarged(store, scratch / str(size), size)))
+            for size in (1000, 100_000)
+        }
+        for shape in random.Random(0).sample(range(1000), 40):
+            for size, server in servers.items():
+                query = {"id": f"{shape * size // 1000}.off", "k": RESULTS}
+                with meter(f"{size:,} shapes", server):
+                    found = client.get(f"{server.url}/api/search/shape", params=query).json()
+                    for result in found["results"]:
+                        client.get(server.url + result["thumbnail"]).raise_for_status()
+    print(f"a query by id and its {RESULTS} thumbnails")
+    meter.report()
+
+
+def _enlarged(source: Path, target: Path, size: int) -> Path:
+    """A store whose vectors are noisy blends of real ones, and whose shapes share their views."""
+    store, rng = (
+        Store.open(shutil.copytree(source, target, ignore=UNUSED)),
+        np.random.default_rng(0),
+    )
+    real = Searcher(store)
+    count, recipe = real.release.shapes, real.release.recipe
+    parents, known = rng.integers(count, size=(2, size)), real.index.vectors.vectors
+    vectors = known(parents[0]) + 0.5 * known(parents[1])
+    vectors += 0.3 * unit(rng.standard_normal(vectors.shape, np.float32))
+
+    keys = [f"{n:032x}" for n in range(DISTINCT_VIEWS)]
+    refs = list(store.views.locate(recipe).values())
+    per_file = min(256, size // 8)  # as rendering on two cores writes them
+    for start in range(0, len(keys), per_file):
+        part = keys[start : start + per_file]
+        rows = store.views.take([refs[(start + n) % len(refs)] for n in range(len(part))])
+        store.views.append(store.views.write_file(recipe, [rows.set_column(0, "key", [part])]))
+
+    items = real.index.items.take(parents[0])
+    ids, shared = [f"{n}.off" for n in range(size)], [keys[n % len(keys)] for n in range(size)]
+    for column, values in (("id", ids), ("key", shared)):
+        items = items.set_column(items.column_names.index(column), column, pa.array(values))
+    index = Index(store, "enlarged")
+    (index.folder / VECTORS).write_bytes(VectorIndex.build(unit(vectors)).to_bytes())
+    write_plain(index.folder / ITEMS, items)
+    fields = {"model": real.release.model, "recipe": recipe, "index": "enlarged", "shapes": size}
+    switch(store, real.release, **fields)
+    return target
+
+
+def load(store: Path, files: list[Path], scratch: Path) -> None:
+    copy = shutil.copytree(store, scratch / "store")
+    with serving(copy) as server, ThreadPoolExecutor(CLIENTS) as clients:
+        calls, statuses = _mixed_calls(server, files), Counter[int]()
+        replies = clients.map(lambda call: call().status_code, calls)
+        print("requests   release   MB, server   MB, workers")
+        for done, status in enumerate(replies, 1):
+            statuses[status] += 1
+            if done % STEP == 0:
+                release = server.get("/health").json()["release"]
+                memory = _megabytes([server.process]), _megabytes(server.workers())
+                print(f"{done:8}{release:10}{memory[0]:13.0f}{memory[1]:14.0f}", flush=True)
+            if done == REQUESTS * 2 // 5:  # loading it takes until about midway
+                promoted = promote_another_model(Store.open(copy))
+        wait_for(lambda: server.get("/health").json()["release"] == promoted.release)
+    print("statuses:", dict(sorted(statuses.items())))
+
+
+def _mixed_calls(server: Server, files: list[Path]) -> list[Callable[[], requests.Response]]:
+    rng, photo = random.Random(0), io.BytesIO()
+    shapes = server.get("/api/shapes", limit=1000).json()["shapes"]
+    Image.linear_gradient("L").save(photo, "JPEG")
+
+    def named(shape: dict[str, Any]) -> dict[str, str]:
+        return {"id": shape["id"], "id_catalog": shape["catalog"]}
+
+    def upload(file: Path, up: str | None, end: int | None = None) -> requests.Response:
+        return server.post("/api/search/mesh", file.read_bytes()[:end], name=file.name, up=up)
+
+    shares: dict[Callable[..., requests.Response], int] = {
+        lambda shape, _: server.get(shape["thumbnail"]): 45,
+        lambda shape, _: server.get("/api/search/shape", **named(shape), k=RESULTS): 15,
+        lambda shape, _: server.get("/api/shapes", label=shape["label"]): 8,
+        lambda shape, _: server.get("/api/shape", **named(shape)): 6,
+        lambda shape, _: server.get("/api/file", **named(shape)): 5,
+        lambda *_: server.get("/api/store"): 4,
+        lambda *_: server.get("/api/failures"): 3,
+        lambda *_: server.get("/api/search/shape", id="no such shape"): 3,
+        lambda _, file: upload(file, "z"): 4,
+        lambda _, file: upload(file, None): 2,
+        lambda _, file: upload(file, None, end=100): 3,
+        lambda *_: server.post("/api/search/photo", photo.getvalue()): 1,
+        lambda *_: server.get("/api/search/text", words="a round table"): 1,
+    }
+    kinds = rng.choices(list(shares), list(shares.values()), k=REQUESTS)
+    return [partial(kind, rng.choice(shapes), rng.choice(files)) for kind in kinds]
+
+
+def _megabytes(processes: list[psutil.Process]) -> float:
+    total = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # the old release's worker has just ended
+            total += process.memory_info().rss
+    return total / 1e6
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (mesh, scale, load)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("store", type=Path)
+    parser.add_argument("meshes", type=Path, nargs="*")
+    arguments = parser.parse_args()
+    if arguments.measure != "scale" and not arguments.meshes:
+        parser.error("give some mesh files")
+    with tempfile.TemporaryDirectory() as folder:
+        measures[arguments.measure](arguments.store, arguments.meshes, Path(folder))
