@@ -5,9 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
+from vnn.jobs.mi3dor_tables import Task
 from vnn.jobs.paper_tables import PUBLISHED_COUNTS, ROWS, DataSet, Row
+from vnn.jobs.reproduce_mi3dor import Mi3dorReproduction, reproduce_mi3dor
 from vnn.jobs.status import text_table
 from vnn.pipelines import options
 from vnn.pipelines.command import run_as_script
@@ -73,8 +75,19 @@ def reproduce(
     ] = False,
     up: options.Up = None,
     workers: options.Workers = None,
-) -> Reproduction:
-    """Run the View N-gram paper's Tables 1 to 4, with its figures beside ours."""
+    photos: Annotated[
+        str | None, Option(help="Labelled photos: run SHREC'20 MI3DOR's submissions instead.")
+    ] = None,
+    task: Annotated[Task | None, Option(help="MI3DOR's classes; by default 40.")] = None,
+    run: Annotated[list[str] | None, Option(help="A MI3DOR run by name; by default all.")] = None,
+) -> Reproduction | Mi3dorReproduction:
+    """Run the View N-gram paper's tables, or MI3DOR's, with the published figures beside ours."""
+    if (photos and (table or subset or preset != "paper")) or (not photos and (task or run)):
+        raise BadParameter(
+            "--task and --run go with --photos; --table, --subset and --preset do not"
+        )
+    if photos:
+        return reproduce_mi3dor(source, photos, store, task or 40, run, config, up, workers)
     entry, listing = open_catalog(source, None, up, None, confirm=False)
     data_set = _recognise(listing)
     rig = {"render": {"rig": "dodecahedron80"}} if data_set == "ShapeNetCore55 perturbed" else {}
@@ -137,10 +150,10 @@ def _differences(
     ]
     ours, paper = recipe.model_dump(), PRESETS["paper"].model_dump()
     return lines + [
-        f"{section}.{name} is {value}; the paper's is {paper[section][name]}"
+        f"{section}.{name} is {value}; the paper's is {paper[section].get(name)}"
         for section in ("render", "encoder", "head", "train")
         for name, value in ours[section].items()
-        if value != paper[section][name]
+        if value != paper[section].get(name)
     ]
 
 

@@ -1,6 +1,9 @@
 """Build the part of an index that answers photos and words, as well as the store's data allows."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +11,9 @@ import pyarrow.compute as pc
 
 from vnn.pipelines.embedder import encode_keys
 from vnn.pipelines.runs import current_run, say
+from vnn_core.errors import Refused
 from vnn_core.models.config import ModelSpec
-from vnn_core.photos.config import MATCHER_VERSION, PhotoConfig, class_key
+from vnn_core.photos.config import MATCHER_VERSION, PICTURES, SIGLIP_WIDTH, PhotoConfig, class_key
 from vnn_core.photos.index import Contents, PhotoIndex
 from vnn_core.settings import fingerprint
 from vnn_core.store.arrays import ROWS_AT_ONCE, read_descriptors, read_features
@@ -63,39 +67,52 @@ def build_photo_index(index: PhotoIndex, plan: PhotoPlan, items: pa.Table) -> No
     """The shapes must have their descriptors."""
     from vnn_core.photos.fitting import Photos, Shapes, fit_matcher
 
-    run, (model, spec, contents) = current_run(), (plan.model, plan.spec, plan.contents)
-    store, keys = run.store, np.array(items["key"].to_pylist())
+    run, model, spec, contents = current_run(), plan.model, plan.spec, plan.contents
+    store, keys = run.store, items["key"].to_pylist()
     multimodal = np.isin(items["catalog"].to_pylist(), contents.multimodal)
-    meanings, photos = None, None
+    siglip, photos = None, None
     if contents.multimodal:
-        meanings = mean_features(keys[multimodal].tolist(), Encoding(spec.render, None), model)
+        siglip = features_of(list(compress(keys, multimodal)), Encoding(spec.render, None), model)
     if plan.photos:
         photo_keys, labels = zip(*plan.photos, strict=True)
-        encodings = photo_encodings(spec, contents.config)
-        features = [mean_features(list(photo_keys), encoding, model) for encoding in encodings]
-        photos = Photos(features, np.searchsorted(contents.classes, labels), contents.classes)
+        features = features_of(photo_keys, Encoding(PICTURES, contents.config.encoder), model)
+        numbers = np.searchsorted(contents.classes, labels)
+        photos = Photos(
+            features[:, 0].astype(np.float32), numbers, contents.classes, _name_embedder(spec)
+        )
         _say_classes(plan)
     with run.phase("index"):
-        located = store.features.locate(Encoding(spec.render, spec.encoder).partition)
-        shapes = Shapes(
-            lambda rows: read_features(store, [located[key] for key in keys[rows]]),
-            read_descriptors(store, model, "search", keys.tolist()),
-            spec.classes,
-            read_descriptors(store, model, "class_scores", keys.tolist()) if spec.head else None,
-            multimodal,
-            meanings,
+        looks = read_descriptors(store, model, "general", keys)
+        scores = read_descriptors(store, model, "class_scores", keys) if spec.head else None
+        shapes = Shapes(looks, scores, multimodal, siglip)
+        index.write(
+            contents, fit_matcher(contents.config, load_model(store, model), shapes, photos)
         )
-        index.write(contents, fit_matcher(contents.config, shapes, photos))
 
 
-def mean_features(keys: list[str], encoding: Encoding, model: str) -> np.ndarray:
-    """Each item's mean over its views, (items, width), after encoding any that lack features."""
+def features_of(keys: Sequence[str], encoding: Encoding, model: str) -> np.ndarray:
+    """float16, (items, views, width), after encoding the photos or shapes that lack them."""
     store = current_run().store
     encode_keys(keys, encoding, model)
     located = store.features.locate(encoding.partition)
     refs = [located[key] for key in keys]
     chunks = (refs[start : start + ROWS_AT_ONCE] for start in range(0, len(refs), ROWS_AT_ONCE))
-    return np.concatenate([read_features(store, c).mean(1, dtype=np.float32) for c in chunks])
+    return np.concatenate([read_features(store, chunk) for chunk in chunks])
+
+
+def _name_embedder(spec: ModelSpec) -> Callable[[str], np.ndarray]:
+    """A class's name in SigLIP's space, as the shapes spell it; zero if it is no English."""
+    from vnn_core.photos.siglip import SiglipWords
+
+    words, spelling = cache(SiglipWords), {class_key(name): name for name in spec.classes}
+
+    def embed(key: str) -> np.ndarray:
+        try:
+            return words()(spelling.get(key, key))
+        except Refused:
+            return np.zeros(SIGLIP_WIDTH, np.float32)
+
+    return embed
 
 
 def _say_classes(plan: PhotoPlan) -> None:

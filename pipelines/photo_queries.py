@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from vnn.pipelines.cluster import connect
-from vnn.pipelines.photo_index import mean_features
+from vnn.pipelines.photo_index import features_of
 from vnn.pipelines.ranker import NEIGHBOURS
 from vnn.pipelines.runs import current_run, say
 from vnn_core.location import Location
@@ -37,7 +37,7 @@ def rank_photos(evaluation: Evaluation, batch: PhotoBatch, scorer: Scorer) -> Ev
     """Store each photo's best shapes and, where both have labels, the protocol's scores."""
     run, photos, gallery = current_run(), batch.photos, batch.gallery
     keys = photos["key"].to_pylist()
-    features = [mean_features(keys, encoding, evaluation.model) for encoding in batch.encodings]
+    features = [features_of(keys, encoding, evaluation.model)[:, 0] for encoding in batch.encodings]
     labels = labels_as_spelt_in(gallery, photos)
     photos = photos.drop_columns("label").append_column("label", pa.array(labels, pa.string()))
     with run.phase("evaluate"):

@@ -40,11 +40,14 @@ def publish(model_id: str | None = None) -> Release:
             return release
 
 
-def prepare_photo_index(model: str, items: pa.Table) -> tuple[str, PhotoIndex]:
+def prepare_photo_index(
+    model: str, items: pa.Table, photos: pa.Table | None = None
+) -> tuple[str, PhotoIndex]:
     """The name of these shapes' index, and its part for photos, built if the data allows one."""
     store = current_run().store
-    teachers = [name for name, entry in read_catalogs(store, "photos").items() if entry.train]
-    photos = rendered_shapes(PICTURES, teachers) if teachers else items[:0]
+    if photos is None:
+        teachers = [name for name, entry in read_catalogs(store, "photos").items() if entry.train]
+        photos = rendered_shapes(PICTURES, teachers) if teachers else items[:0]
     plan = plan_photos(model, items, photos)
     name = index_name(plan.digest if plan else model, items)
     index = PhotoIndex(Index(store, name).folder)

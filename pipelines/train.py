@@ -18,6 +18,7 @@ from vnn.pipelines.promotion import judge
 from vnn.pipelines.recipes import resolve_recipe
 from vnn.pipelines.release import rendered_shapes
 from vnn.pipelines.runs import Summary, current_run, progress, say, stage
+from vnn.pipelines.view_groups import with_view_groups
 from vnn_core.errors import VnnError
 from vnn_core.models.presets import Recipe
 from vnn_core.settings import fingerprint
@@ -62,6 +63,7 @@ def fit(recipe: Recipe, examples: Examples, workers: int | None = None) -> str:
     model_id = fingerprint(part, recipe, examples.train)
     if model_row(run.store, model_id):
         return model_id
+    examples = with_view_groups(examples, recipe)
     keys = [example.key for example in (*examples.train, *examples.validation)]
     if recipe.train.frozen:
         embed_keys(keys, recipe.model_spec(None))

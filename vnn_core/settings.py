@@ -2,14 +2,20 @@
 
 import hashlib
 import json
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Settings(BaseModel):
     """Immutable config that rejects unknown fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def optional(default: Any, **limits: Any) -> Any:
+    """A field that is left out of files and fingerprints while it has its default."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 def fingerprint(*parts: object) -> str:

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from vnn_core.errors import VnnError
 from vnn_core.models.config import HeadConfig
+from vnn_core.models.mi3dor_aggregators import ViewGroups, ViewSequences, ViewSet
 
 ALLOW_VARIABLE = "VNN_AGGREGATORS"
 
@@ -56,7 +57,13 @@ class ViewMax(nn.Module):
         return views.amax(1)
 
 
-AGGREGATORS: dict[str, Callable[[HeadConfig, int], nn.Module]] = {"ngram": NGrams, "mvcnn": ViewMax}
+AGGREGATORS: dict[str, Callable[[HeadConfig, int], nn.Module]] = {
+    "ngram": NGrams,
+    "mvcnn": ViewMax,
+    "gvcnn": ViewGroups,
+    **dict.fromkeys(("vse-mean", "vse-attention", "vse-lstm"), ViewSet),
+    **dict.fromkeys(("vsq", "vsq-attention"), ViewSequences),
+}
 
 
 def build_aggregator(config: HeadConfig, input_size: int) -> nn.Module:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from vnn_core.rendering.recipe import RenderRecipe
-from vnn_core.settings import Settings
+from vnn_core.settings import Settings, optional
 
 # Raise it when the same config would give other features: stored ones are keyed on it.
 ENCODER_VERSION = 1
@@ -40,6 +40,7 @@ class HeadConfig(Settings):
     standardise: bool = True
     components: PositiveInt | None = 128
     width: PositiveInt = 512
+    sequences: int = optional(1, ge=1)  # for VSQ
     descriptor_size: PositiveInt = 512
 
     @property
@@ -68,4 +69,6 @@ class ModelSpec(Settings):
     def _grams_fit_the_rig(self) -> Self:
         if self.head and max(self.head.sizes) > self.render.view_count:
             raise ValueError(f"an n-gram size exceeds the {self.render.view_count} views")
+        if self.head and self.render.view_count % self.head.sequences:
+            raise ValueError(f"sequences must divide the {self.render.view_count} views evenly")
         return self

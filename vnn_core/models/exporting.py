@@ -46,7 +46,7 @@ def export_encoder(network: ViewNetwork) -> bytes:
         _ready_for_int8(network, network.body.vit.blocks)
     try:
         plain = trace(network, probes[:1], free_axis=1, with_weights=True)
-        for graph in (_quantised(plain), plain):
+        for graph in (quantised(plain), plain):
             session = open_session(graph)
             found = np.concatenate([session.run(None, {"x": p[None].numpy()})[0] for p in probes])
             if torch.cosine_similarity(torch.from_numpy(found), expected).min() > MIN_COSINE:
@@ -86,7 +86,7 @@ def _ready_for_int8(network: ViewNetwork, blocks: nn.Sequential) -> None:
                 setattr(block, name, nn.Identity())
 
 
-def _quantised(graph: bytes) -> bytes:
+def quantised(graph: bytes) -> bytes:
     """Matrix products in int8. Scales come from the view at hand, so nothing is calibrated."""
     from onnxruntime.quantization import quant_utils, quantize_dynamic
 

@@ -9,8 +9,10 @@ from pydantic import ValidationError
 
 from vnn_core.errors import VnnError
 from vnn_core.models.config import EncoderConfig, HeadConfig, ModelSpec, RankingConfig
+from vnn_core.models.mi3dor_presets import MI3DOR_METHODS
+from vnn_core.photos.config import PhotoConfig
 from vnn_core.rendering.recipe import RenderRecipe
-from vnn_core.settings import Settings
+from vnn_core.settings import Settings, optional
 from vnn_core.training.config import TrainConfig
 
 
@@ -22,6 +24,7 @@ class Recipe(Settings):
     head: HeadConfig = HeadConfig()
     train: TrainConfig = TrainConfig()
     ranking: RankingConfig = RankingConfig()
+    photos: PhotoConfig = optional(PhotoConfig())
 
     def model_spec(self, classes: Sequence[str] | None = None) -> ModelSpec:
         """The spec of a model trained on `classes`, or of the untrained one."""
@@ -67,6 +70,7 @@ PRESETS = {
     "paper-vgg19": _paper("vgg19_bn.tv_in1k"),
     "mvcnn": Recipe(head=HeadConfig(aggregator="mvcnn", components=None)),
     "unaligned": Recipe(render=RenderRecipe(rig="dodecahedron80")),
+    **{name: Recipe.model_validate(fields) for name, fields in MI3DOR_METHODS.items()},
     "tiny": Recipe(
         render=RenderRecipe(size=56),
         encoder=EncoderConfig(size=56),
@@ -84,7 +88,7 @@ def load_recipe(
     """A preset, changed by a YAML file and then by `overrides`, which nest as the file does."""
     if preset not in PRESETS:
         raise VnnError(f"no preset {preset}: use one of {', '.join(PRESETS)}")
-    fields = PRESETS[preset].model_dump()
+    fields = {section: values.model_dump() for section, values in PRESETS[preset]}
     for changes in (_read(Path(yaml_path)) if yaml_path else {}, overrides or {}):
         for section, values in changes.items():
             if section not in fields or not isinstance(values, Mapping | None):

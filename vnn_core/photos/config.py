@@ -8,9 +8,10 @@ from pydantic import PositiveInt, model_validator
 from vnn_core.models.config import EncoderConfig
 from vnn_core.settings import Settings
 
-SIGLIP, SIGLIP_SIZE, SIGLIP_TOKENS = "google/siglip-base-patch16-224", 224, 64
+SIGLIP = "google/siglip-base-patch16-224"
+SIGLIP_SIZE, SIGLIP_TOKENS, SIGLIP_WIDTH = 224, 64, 768
 
-MATCHER_VERSION = 1  # Raise it whenever the same features give another photo index.
+MATCHER_VERSION = 2  # Raise it whenever the same features give another photo index.
 
 Similarity = Literal["dot", "cosine", "normalised-dot", "cross-entropy"]
 

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from vnn_core.errors import VnnError
-from vnn_core.models.exporting import _quantised, trace
+from vnn_core.models.exporting import quantised, trace
 from vnn_core.models.network import mixed_precision
 from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE, SIGLIP_TOKENS
 
@@ -43,7 +43,7 @@ def pictures_on(device: str) -> Callable[[np.ndarray], np.ndarray]:
 def _pictures() -> bytes:
     example = torch.zeros(1, 3, SIGLIP_SIZE, SIGLIP_SIZE)
     graph = trace(_Tower(transformers.SiglipVisionModel), example, free_axis=0, with_weights=True)
-    return _quantised(graph)
+    return quantised(graph)
 
 
 def _words() -> bytes:

@@ -21,7 +21,7 @@ def class_similarity(photo: np.ndarray, shapes: np.ndarray, config: PhotoConfig)
 
 def _prepared(scores: np.ndarray, config: PhotoConfig) -> np.ndarray:
     ranks = np.argsort(-scores, axis=-1, kind="stable").argsort(-1)
-    kept = ranks < (config.top_classes or scores.shape[-1])
-    if config.similarity == "normalised-dot":
-        return softmax(np.where(kept, scores, -np.inf))
-    return unit(scores * kept) if config.similarity == "cosine" else scores * kept
+    kept = scores * (ranks < (config.top_classes or scores.shape[-1]))
+    if config.similarity == "normalised-dot":  # a softmax over the logits of the kept classes
+        return kept / np.maximum(kept.sum(-1, keepdims=True), 1e-12)
+    return unit(kept) if config.similarity == "cosine" else kept

@@ -20,3 +20,9 @@ def reverse_some(features: Tensor) -> Tensor:
     """Walk the views of half of the shapes (B, V, D) backwards, much as a mirror would."""
     keep = torch.rand(len(features), 1, 1, device=features.device) < 0.5
     return features.where(keep, features.flip(1))
+
+
+def shuffle_views(features: Tensor) -> Tensor:
+    """Put each shape's views (B, V, D) in an order of their own."""
+    order = torch.rand(features.shape[:2], device=features.device).argsort(1)
+    return features.take_along_dim(order[..., None], 1)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from vnn_core.settings import Settings
+from vnn_core.settings import Settings, optional
 
 
 class TrainConfig(Settings):
@@ -37,6 +37,8 @@ class TrainConfig(Settings):
     mixed_precision: bool = True
 
     augment: bool = True
+    shuffle_views: bool = optional(False)
+    view_groups: int = optional(0, ge=0)  # A class with fewer shapes gets further groups of views.
     dropout: float = Field(0.2, ge=0, lt=1)
 
     @property

@@ -8,7 +8,7 @@ from torch.nn import functional
 from vnn_core.models.config import ModelSpec
 from vnn_core.models.head import Head
 from vnn_core.models.network import ViewNetwork, to_pixels
-from vnn_core.training.augmentation import jitter_pixels, reverse_some
+from vnn_core.training.augmentation import jitter_pixels, reverse_some, shuffle_views
 from vnn_core.training.config import TrainConfig
 
 MAX_CLASS_WEIGHT = 10
@@ -51,6 +51,8 @@ class Learner(nn.Module):
         config, features = self.config, self._encode(inputs)
         if self.training and config.augment:
             features = reverse_some(features)
+        if self.training and config.shuffle_views:
+            features = shuffle_views(features)
         descriptors, logits = (output.float() for output in self.head(features))
         weights = self.class_weights[labels] if self.training else torch.ones_like(logits[:, 0])
         targets = functional.one_hot(labels, len(self.codes)) * weights[:, None]

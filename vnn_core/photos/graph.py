@@ -1,0 +1,36 @@
+"""Shapes vouch for their neighbours: a random walk spreads scores over a gallery's clusters."""
+
+import numpy as np
+
+PERSISTENCE = 0.9  # the chance that a walk takes another step
+ONE_WAY_LINK = 0.1  # its weight beside a mutual one
+SHARPNESS = 2
+
+
+def links(vectors: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """A weight from each unit vector to its nearest few of `among`, and 0 to the others."""
+    likeness = vectors @ among.T
+    count = min(len(among), 1 + round(0.65 * len(among) ** 0.5))
+    least = np.partition(likeness, -count, axis=1)[:, -count, None]
+    return (likeness >= least) * (np.square(likeness.clip(0)) + 1e-6)
+
+
+def walk(vectors: np.ndarray) -> np.ndarray:
+    """(N, N): where a walk from each shape ends. Multiplied by scores, it smooths them."""
+    steps = links(vectors, vectors)
+    np.fill_diagonal(steps, 1e-9)
+    steps = np.minimum(steps, steps.T) + ONE_WAY_LINK * np.maximum(steps, steps.T)
+    steps /= steps.sum(1, keepdims=True)
+    stay = np.eye(len(steps), dtype=np.float32)
+    return (1 - PERSISTENCE) * np.linalg.inv(stay - PERSISTENCE * steps)
+
+
+def standardised(scores: np.ndarray) -> np.ndarray:
+    return (scores - scores.mean(0)) / (scores.std(0) + 1e-6)
+
+
+def spread(ends: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """From 0 to 1: how much of the best `scores` lies in each shape's cluster, by `walk`."""
+    seeds = np.exp(SHARPNESS * standardised(scores).clip(max=20))
+    reached = ends @ seeds
+    return reached / reached.max(0)
