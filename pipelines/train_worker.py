@@ -1,5 +1,6 @@
 """What each Ray Train worker runs."""
 
+import os
 import socket
 import time
 from collections.abc import Iterator, Sequence
@@ -52,6 +53,8 @@ class OwnRendezvous(BackendConfig):
 
 
 def train_loop(config: dict[str, Any]) -> None:
+    # Threads that spin while they wait make training several times slower on a shared CPU.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import torch
     from ray.train.torch import get_device, prepare_model
 

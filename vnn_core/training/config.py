@@ -17,7 +17,7 @@ class TrainConfig(Settings):
     seed: NonNegativeInt = 0
 
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    rate: PositiveFloat = 2e-3
+    rate: PositiveFloat = 1e-3
     encoder_rate: PositiveFloat = 2e-5
     schedule: Literal["cosine", "constant"] = "cosine"
     momentum: float = Field(0.9, ge=0, lt=1)
@@ -27,7 +27,7 @@ class TrainConfig(Settings):
     loss: Literal["softmax", "triplet-center"] = "softmax"
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     balance_classes: bool = True
-    code_weight: NonNegativeFloat = 3
+    code_weight: NonNegativeFloat = 100
     center_weight: PositiveFloat = 0.1
     center_margin: PositiveFloat = 5
     center_rate: PositiveFloat = 0.1

@@ -57,7 +57,8 @@ class Learner(nn.Module):
         weights = self.class_weights[labels] if self.training else torch.ones_like(logits[:, 0])
         targets = functional.one_hot(labels, len(self.codes)) * weights[:, None]
         loss = functional.cross_entropy(logits, targets, label_smoothing=config.label_smoothing)
-        off_code = 1 - functional.cosine_similarity(descriptors, self.codes[labels])
+        codes = self.codes[labels]
+        off_code = (descriptors - codes).square().sum(1) / codes.sum(1)
         loss = loss + config.code_weight * (weights * off_code).mean()
         if self.centres is not None:
             pull = triplet_center_loss(descriptors, labels, self.centres, config.center_margin)
