@@ -1,0 +1,117 @@
+"""The deployment files, against published schemas and linters, and Ray's own autoscaler."""
+
+import json
+import shutil
+import subprocess
+import sysconfig
+from datetime import datetime
+
+import cfnlint.api
+import kubernetes_validate
+import pytest
+import ray
+import yaml
+from cronsim import CronSim
+from ray.autoscaler._private.kuberay.autoscaling_config import (
+    _derive_autoscaling_config_from_ray_cr,
+)
+from ray.autoscaler._private.util import validate_config
+from ray.autoscaler.v2.instance_manager.config import AutoscalingConfig
+from ray.autoscaler.v2.scheduler import ResourceDemandScheduler, SchedulingRequest
+from ray.autoscaler.v2.utils import ResourceRequestUtil
+from ray.core.generated.common_pb2 import LABEL_OPERATOR_NOT_IN
+
+from benchmarks.testbed import CHECKOUT
+from vnn.jobs.cli import app
+from vnn.pipelines.tasks import NODE_SELECTOR
+
+KUBERNETES = "1.34"
+COMMANDS = {command.callback.__name__ for command in app.registered_commands}
+
+
+def documents(name):
+    return list(yaml.safe_load_all((CHECKOUT / name).read_text()))
+
+
+def launcher_config():
+    return documents("ray_cluster.yaml")[0]
+
+
+def kuberay_config():
+    [job] = documents("infra/rayjob.yaml")
+    cluster = {
+        "metadata": {"name": "vnn", "namespace": "vnn"},
+        "spec": job["spec"]["rayClusterSpec"],
+    }
+    return _derive_autoscaling_config_from_ray_cr(cluster)
+
+
+def launched(config, count, resources, selector=None):
+    """The nodes that Ray's autoscaler would start for this many tasks."""
+    rules = [
+        (label, LABEL_OPERATOR_NOT_IN, [value.removeprefix("!")])
+        for label, value in (selector or {}).items()
+    ]
+    task = ResourceRequestUtil.make(resources, label_selectors=[rules] if rules else None)
+    types = AutoscalingConfig(config, skip_content_hash=True).get_node_type_configs()
+    del types[config["head_node_type"]]
+    demand = ResourceRequestUtil.group_by_count([task] * count)
+    request = SchedulingRequest(True, types, config["max_workers"], resource_requests=demand)
+    reply = ResourceDemandScheduler().schedule(request)
+    return {launch.instance_type: launch.count for launch in reply.to_launch}
+
+
+def test_the_cluster_file_meets_rays_schema_and_opens_no_dashboard():
+    config = launcher_config()
+    validate_config(config)
+    assert config["auth_mode"] == "token"
+    assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+
+
+@pytest.mark.parametrize("config", [launcher_config, kuberay_config])
+def test_rendering_starts_spot_nodes_alone_and_encoding_starts_gpus(config):
+    assert launched(config(), 700, {"CPU": 1}, NODE_SELECTOR) == {"cpu-spot": 20}
+    assert launched(config(), 2, {"CPU": 1, "GPU": 1}) == {"gpu": 2}
+
+
+def test_kubernetes_objects_and_the_rayjobs_pods_meet_the_strict_schemas():
+    [job] = documents("infra/rayjob.yaml")
+    cluster = job["spec"]["rayClusterSpec"]
+    pods = [
+        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ray"}, **group["template"]}
+        for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])
+    ]
+    for resource in (*pods, *documents("infra/accounts.yaml"), *documents("infra/cronjob.yaml")):
+        kubernetes_validate.validate(resource, KUBERNETES, strict=True)
+    assert (cluster["authOptions"], cluster["rayVersion"]) == ({"mode": "token"}, ray.__version__)
+    assert job["spec"]["entrypoint"].split()[1] in COMMANDS
+
+
+def test_the_schedules_are_valid():
+    [cronjob] = documents("infra/cronjob.yaml")
+    assert next(CronSim(cronjob["spec"]["schedule"], datetime(2030, 1, 1))).day == 1
+    lines = (CHECKOUT / "infra/crontab").read_text().splitlines()
+    entries = [line.split(maxsplit=5) for line in lines if line[0].isdigit()]
+    assert {command.split()[1] for *_, command in entries} == {"nightly", "vacuum"} <= COMMANDS
+    for *fields, command in entries:
+        CronSim(" ".join(fields), datetime(2030, 1, 1))
+        subprocess.run(["sh", "-n", "-c", command], check=True)
+
+
+def test_the_bucket_policy_passes_awss_linter():
+    policy = json.loads((CHECKOUT / "infra/bucket-policy.json").read_text())
+    properties = {"Bucket": "example-vnn", "PolicyDocument": policy}
+    template = {
+        "Resources": {"Policy": {"Type": "AWS::S3::BucketPolicy", "Properties": properties}}
+    }
+    assert cfnlint.api.lint(json.dumps(template)) == []
+
+
+def test_the_dockerfile_passes_hadolint_and_its_context_holds_what_the_install_needs():
+    hadolint = shutil.which("hadolint", path=sysconfig.get_path("scripts"))
+    if not hadolint:
+        pytest.skip("hadolint is not installed")
+    subprocess.run([hadolint, CHECKOUT / "infra/Dockerfile"], check=True)
+    lines = (CHECKOUT / ".dockerignore").read_text().splitlines()
+    kept = [line.removeprefix("!") for line in lines if line.startswith("!")]
+    assert [name for name in kept if not (CHECKOUT / name).exists()] == []
