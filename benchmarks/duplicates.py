@@ -58,7 +58,7 @@ def main() -> None:
 
     shapes = readable_shapes(Store.open(arguments.store)).to_pylist()
     shapes = [shape for shape in shapes if shape["catalog"] != CATALOG]
-    # Limits are set on training shapes, so test shapes are the ones to measure on.
+    # The limits were chosen on copies of training shapes.
     pool = [shape for shape in shapes if shape["split"] == "test"]
     planted = []
     for number, row in enumerate(rng.choice(len(pool), 2 * COPIES, replace=False)):

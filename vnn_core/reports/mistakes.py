@@ -11,7 +11,7 @@ from vnn_core.store.parquet import read_chunks
 from vnn_core.store.store import Store
 
 STRIP_LENGTH, STRIPS_SHOWN = 10, 10
-CONFUSED_SHOWN, DOUBTS_SHOWN = 20, 18
+CONFUSED_SHOWN, DOUBTS_SHOWN = 20, 21
 MIN_DOUBT = 0.7
 
 

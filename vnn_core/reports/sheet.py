@@ -1,6 +1,7 @@
 """A contact sheet: each query beside its results, as one PNG."""
 
 import io
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -69,8 +70,8 @@ def _query_picture(
     if not (file := Location.parse(query)).is_file():
         try:
             [item] = searcher.index.items.take([searcher.find(query, catalog)]).to_pylist()
-        except VnnError:  # words
-            return thumbnail(None)
+        except VnnError:
+            return _words(query)
         return thumbnails.image(item["catalog"], item["id"])
     if is_image(query):
         return fit_image(decode_image(file.read_bytes()), SIZE, SIZE)
@@ -80,6 +81,13 @@ def _query_picture(
     mesh = fetch_file(query).mesh()
     up = up or mesh.up or choose_up(up_evidence(mesh)[None])
     return thumbnail(render_views(mesh, RenderRecipe(size=SIZE), up, [VIEW])[0])
+
+
+def _words(words: str) -> Image.Image:
+    picture, lines = thumbnail(None), textwrap.fill(one_line(words), 15, max_lines=6)
+    font = ImageFont.load_default(16)
+    ImageDraw.Draw(picture).text((SIZE / 2, SIZE / 2), lines, INK, font, "mm", align="center")
+    return picture
 
 
 def _draw(sheet: Image.Image, left: int, top: int, cell: _Cell) -> None:
