@@ -58,20 +58,16 @@ class SiglipWords:
         return unit(sum(unit(self._session.run(None, {"x": ids})[0][0]) for ids in prompts))
 
     def _check(self, words: str) -> None:
-        readable = words[: 20 * MOST_TOKENS].encode(errors="replace").decode()
-        tokens = self._tokenizer.encode(readable, add_special_tokens=False)
-        pieces = [
-            piece for piece, real in zip(tokens.tokens, tokens.attention_mask, strict=True) if real
-        ]
-        if len(pieces) > MOST_TOKENS or len(readable) < len(words):
-            raise Refused(f"too long: over the limit of {MOST_TOKENS} tokens, or about 40 words")
-        known = [
-            token
-            for token in tokens.ids[: len(pieces)]
-            if token != self._tokenizer.token_to_id("<unk>")
-        ]
-        if readable != words or not re.search(r"\w", self._tokenizer.decode(known)):
+        too_long = Refused(f"too long: over the limit of {MOST_TOKENS} tokens, or about 40 words")
+        if len(words) > 20 * MOST_TOKENS:
+            raise too_long
+        if not re.search("[A-Za-z0-9]", words) or re.search("[\ud800-\udfff]", words):
             raise Refused("no words to search for: describe the shape in English")
+        if (
+            sum(self._tokenizer.encode(words, add_special_tokens=False).attention_mask)
+            > MOST_TOKENS
+        ):
+            raise too_long
 
 
 def _cached(part: str) -> bytes:
