@@ -1,5 +1,8 @@
 """The `vnn` command."""
 
+from collections.abc import Callable
+from typing import Any
+
 from vnn.jobs.demo import demo
 from vnn.jobs.export import export
 from vnn.jobs.manage import catalogs, models
@@ -20,18 +23,15 @@ from vnn.pipelines.neighbours import neighbours
 from vnn.pipelines.render import render
 from vnn.pipelines.train import train
 
-COMMANDS = [
-    *map(printing, (demo, run, render, train, embed)),
-    search,
-    views,
-    serve,
-    *map(printing, (evaluate, score, reproduce, export, neighbours, report, duplicates)),
-    *map(printing, (status, nightly, models, catalogs, vacuum)),
+COMMANDS: list[Callable[..., Any]] = [
+    *(demo, run, render, train, embed, search, views, serve),
+    *(evaluate, score, reproduce, export, neighbours, report, duplicates),
+    *(status, nightly, models, catalogs, vacuum),
 ]
 
 app = new_app(help="Search 3D catalogs.", no_args_is_help=True)
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(command if command in (search, views, serve) else printing(command))
 
 
 def main() -> None:

@@ -56,8 +56,8 @@ def status(
     runs = opened.runs.read_files(opened.runs.files()[-RUNS_SHOWN:]).sort_by("started").to_pylist()
     return Status(
         store=opened.root.uri,
-        release=release and release.release,
-        model=release and release.model,
+        release=release.release if release else None,
+        model=release.model if release else None,
         searchable=release.shapes if release else 0,
         catalogs=[catalog_row(opened, entry) for entry in catalogs.values()],
         runs=[_run_row(run) for run in runs[-RUNS_SHOWN:]],

@@ -61,7 +61,7 @@ def render_batch(
             fetched = fetch(record, reader)
             mesh = None if record.is_views or isinstance(recipe, Pictures) else fetched.mesh()
             colours, textures = _appearance(fetched, recipe) if mesh else (None, "")
-        up = mesh and (record.up or mesh.up or job.default_up)
+        up = (record.up or mesh.up or job.default_up) if mesh else None
         key = shape_key(fetched.content_hash + textures, up)
         paths = fetched.paths if colours is None else tuple(reader.paths)
         outcomes[record.id] = Outcome("ok", paths, None, key, fetched.content_hash, up)

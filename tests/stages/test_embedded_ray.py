@@ -1,9 +1,6 @@
 """The Ray that a command starts for itself."""
 
-import ipaddress
 import os
-import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -27,8 +24,8 @@ def marked(mark):
     return found
 
 
-def start(arguments, mark, prefix=(), **settings):
-    command = [*prefix, sys.executable, "-P", "-m", "vnn", *map(str, arguments)]
+def start(arguments, mark, **settings):
+    command = [sys.executable, "-P", "-m", "vnn", *map(str, arguments)]
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "GLOO_"))}
     # Ray's workers overwrite their environment with a title unless told not to.
     environment |= {"VNN_TEST_MARK": mark, "SPT_NOENV": "1", "HF_HUB_OFFLINE": "1"}
@@ -39,29 +36,27 @@ def assert_all_ended(mark):
     assert psutil.wait_procs(marked(mark), timeout=10)[1] == []
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 @pytest.mark.usefixtures("trained_store")  # another Ray is running, and the encoder is cached
 def test_a_whole_run_stays_on_loopback_among_a_users_own_packages(catalog, tmp_path):
     for name in ("pipelines", "jobs"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise RuntimeError('the wrong package')")
-    mark, log = uuid.uuid4().hex, tmp_path / "calls"
-    strace = ["strace", "-f", "--seccomp-bpf", "-yy", "-e", "trace=connect,listen", "-o", log]
+    mark, commands, addresses = uuid.uuid4().hex, set(), set()
     arguments = ["run", catalog, "--store", "store", "--preset", "tiny", "--workers", 2]
-    with start(arguments, mark, strace, cwd=tmp_path) as run:
-        while run.poll() is None and not any(p.name() == "raylet" for p in marked(mark)):
-            time.sleep(0.5)
-        assert run.poll() is None, "it started no Ray of its own"
+    with start(arguments, mark, cwd=tmp_path) as run:
+        while run.poll() is None:
+            time.sleep(1)
+            processes = marked(mark)
+            with suppress(psutil.Error):
+                commands |= {" ".join(process.cmdline()) for process in processes}
+            pids = {process.pid for process in processes}
+            sockets = [socket for socket in psutil.net_connections("tcp") if socket.pid in pids]
+            addresses |= {end.ip for s in sockets for end in (s.laddr, s.raddr) if end}
     assert run.returncode == 0
     assert_all_ended(mark)
-    calls = log.read_text()
-    # A UDP connect sends nothing: it is how a program asks for a route.
-    reached = re.findall(r'connect\(\d+<TCP.*?"([\d.:a-f]+)"', calls)
-    listening = re.findall(r"listen\(\d+<TCP(?:v6)?:\[\[?([\d.:a-f]+?)\]?:\d+\]", calls)
-    assert reached
-    assert len(listening) == len(re.findall(r"listen\(\d+<TCP", calls)) > 0
-    addresses = {ipaddress.ip_address(a.removeprefix("::ffff:")) for a in reached + listening}
-    assert [address for address in addresses if not address.is_loopback] == []
+    assert any("gcs_server" in command for command in commands), "it started no Ray of its own"
+    assert not any("dashboard.py" in command for command in commands), "that asks for metadata"
+    assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
 
 
 def test_ctrl_c_leaves_no_process_behind(catalog, tmp_path):

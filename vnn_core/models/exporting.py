@@ -26,7 +26,7 @@ def trace(module: nn.Module, example: Tensor, free_axis: int, with_weights: bool
         torch.onnx.export(
             module,
             (example,),
-            graph,  # type: ignore[arg-type]
+            graph,
             dynamo=False,
             opset_version=20,
             input_names=["x"],

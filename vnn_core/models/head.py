@@ -27,7 +27,7 @@ class Head(nn.Module):
         self.register_buffer("axes", torch.eye(feature_size, size) if config.components else None)
         self.aggregator = build_aggregator(config, size)
         self.dropout = nn.Dropout1d(dropout)
-        self.reduce = nn.Linear(self.aggregator.output_size, config.descriptor_size)  # type: ignore[arg-type]
+        self.reduce = nn.Linear(self.aggregator.output_size, config.descriptor_size)
         for parameter in self.reduce.parameters():
             parameter.data *= 0.2  # What training leaves of the start is noise in the descriptor.
         self.classify = nn.Linear(config.descriptor_size, class_count)

@@ -70,7 +70,7 @@ def fit_matcher(config: PhotoConfig, model: Model, shapes: Shapes, photos: Photo
         )
         adapted = _adapt(centres @ arrays["damping"], arrays["meanings"])
         scores[:, unmatched] = adapted[:, unmatched]
-    return arrays | {"scored": scores.any(0)}
+    return arrays | {"scored": np.asarray(scores.any(0))}
 
 
 def _fit_meanings(siglip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -37,7 +37,7 @@ class SiglipPictures:
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
         size = SIGLIP_SIZE, SIGLIP_SIZE
         resized = [Image.fromarray(picture).resize(size).convert("RGB") for picture in pictures]
-        pixels = np.stack(resized).transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
+        pixels = np.array(resized).transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
         return unit(self._encode(pixels)).astype(np.float16)
 
 
@@ -55,7 +55,7 @@ class SiglipWords:
         words = re.sub(r"[_-]", " ", words)  # the tokenizer would drop these, and join the words
         self._check(words)
         prompts = [np.array([self._tokenizer.encode(p.format(words)).ids]) for p in PROMPTS]
-        return unit(sum(unit(self._session.run(None, {"x": ids})[0][0]) for ids in prompts))
+        return unit(np.sum([unit(self._session.run(None, {"x": x})[0][0]) for x in prompts], 0))
 
     def _check(self, words: str) -> None:
         too_long = Refused(f"too long: over the limit of {MOST_TOKENS} tokens, or about 40 words")

@@ -52,12 +52,12 @@ def create_app(store: Store, config: ServiceConfig) -> FastAPI:
         exception_handlers={
             VnnError: _refuse,
             RequestValidationError: _refuse_parameters,
-            ClientDisconnect: lambda *_: problem(400, "the upload was cut short"),
+            ClientDisconnect: _refuse_cut_upload,
             OSError: _report_outage,
         },
     )
     app.state.live = live
-    app.add_middleware(Guard, token=config.token and config.token.get_secret_value())
+    app.add_middleware(Guard, token=config.token.get_secret_value() if config.token else None)
     app.include_router(
         api.router,
         responses={code: {"model": replies.Problem} for code in ("4XX", 503)},
@@ -91,3 +91,7 @@ async def _refuse_parameters(_: Request, error: RequestValidationError) -> Respo
 async def _report_outage(_: Request, error: OSError) -> Response:
     log.error("%s", error)
     return problem(503, "the store or the model cannot be read: see the server's log")
+
+
+async def _refuse_cut_upload(_request: Request, _error: ClientDisconnect) -> Response:
+    return problem(400, "the upload was cut short")

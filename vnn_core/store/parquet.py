@@ -37,7 +37,7 @@ def write_file(
 ) -> DataFile | None:
     """Compress chunks as they come into one new file. Writes nothing if they hold no row."""
     sink = pa.BufferOutputStream()
-    rows, keys = 0, []
+    rows, keys = 0, list[str]()
     text = [field.name for field in spec.schema if field.type == pa.string()]
     with pq.ParquetWriter(
         sink, spec.schema, compression="zstd", use_dictionary=text, write_statistics=text

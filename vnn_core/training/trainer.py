@@ -70,7 +70,7 @@ class Trainer:
         if self.parallel:
             distributed.all_reduce(totals)
         self.epoch += 1
-        loss_sum, right, count = *totals[:2].tolist(), counts.sum().item()
+        (loss_sum, right), count = totals[:2].tolist(), counts.sum().item()
         if not count:
             raise VnnError("an epoch had no training shapes")
         if not math.isfinite(loss_sum):
