@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from vnn_core.axes import AXES
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.meshes.mesh import Mesh
-from vnn_core.rendering.cameras import TO_Z_UP
+from vnn_core.rendering.cameras import TO_Z_UP, to_z_up
 from vnn_core.retrieval.searcher import Searcher
 
 FORMATS = ["obj", "stl", "ply", "glb", "3mf"]
@@ -35,7 +35,7 @@ def main(store: str, count: int, seed: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for item in items.take(random.choice(len(items), count, replace=False)).to_pylist():
             mesh, up = fetch_file(item["uri"]).mesh(), AXES[random.integers(len(AXES))]
-            turned = mesh.vertices.astype(float) @ TO_Z_UP[item["up"]].T @ TO_Z_UP[up]
+            turned = to_z_up(mesh.vertices, item["up"]).astype(float) @ TO_Z_UP[up]
             moved = (turned + random.uniform(-5, 5, 3)) * random.choice(UNITS)
             file = Path(folder, f"query.{random.choice(FORMATS)}")
             trimesh.Trimesh(moved, mesh.faces, process=False).export(file)

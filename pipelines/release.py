@@ -21,6 +21,7 @@ def publish(model_id: str | None = None) -> Release:
     """Release the store's shapes as they are now, with this model or else the current one."""
     run = current_run()
     store = run.store
+    run.counts.update(encoded=0)
     while True:
         before = current_release(store)
         chosen = model_id or require_release(store).model

@@ -39,8 +39,9 @@ def test_the_same_command_again_computes_nothing_and_loads_no_ray(trained_store,
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["status"], ["search", CHAIR], ["models"]])
-def test_quick_commands_load_no_heavy_library(trained_store, arguments):
-    assert "loaded: []" in cli(*arguments, "--store", trained_store).stderr
+def test_quick_commands_load_no_heavy_library(trained_store, arguments, monkeypatch):
+    monkeypatch.setenv("VNN_STORE", str(trained_store))
+    assert "loaded: []" in cli(*arguments).stderr
 
 
 def test_only_new_files_are_rendered_and_nothing_else_changes(trained_store, catalog, tmp_path):
@@ -109,8 +110,10 @@ def test_official_files_are_written(trained_store, tmp_path, protocol, file):
         again = vnn.score(tmp_path / file, protocol, labels=tmp_path / "vnn.cla")
         assert again.metrics == pytest.approx(ours.metrics)
     else:
-        lists = [path.read_text().splitlines() for path in tmp_path.iterdir()]
-        assert [len(lines) for lines in lists] == [4] * 16
+        lists = {path.name: path.read_text().splitlines() for path in tmp_path.iterdir()}
+        assert [lines[0].split()[0] for lines in lists.values()] == list(lists)
+        # A list is as long as its predicted class is large, so this counts the classes.
+        assert sum(1 / len(lines) for lines in lists.values()) == pytest.approx(4)
 
 
 def test_exported_descriptors_score_as_the_plain_evaluation(trained_store, tmp_path):
