@@ -16,6 +16,7 @@ from vnn_core.retrieval.vectors import VectorIndex
 
 WIDTH, K = 512, 10
 CLUSTERS = 1000
+SPREAD = 1.5  # of a cluster, against that of the centres
 QUERIES, SINGLE_FLAT_QUERIES = 1000, 20
 LEAST_RECALL, LEAST_SPEED_UP = 0.95, 10
 
@@ -23,9 +24,9 @@ Result = TypeVar("Result")
 
 
 def clustered_descriptors(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Unit vectors and their clusters, which overlap: each is as wide as the cloud of centres.
+    """Unit vectors and their clusters, which overlap: each is wider than the cloud of centres.
 
-    As in learnt descriptors, the i-th axis has variance 1/i. Cluster sizes are log-normal.
+    As within ModelNet10's classes, the i-th axis has variance 1/i. Cluster sizes are log-normal.
     """
     rng = np.random.default_rng(seed)
     scales = np.arange(1, WIDTH + 1, dtype=np.float32) ** -0.5
@@ -37,6 +38,7 @@ def clustered_descriptors(count: int, seed: int = 0) -> tuple[np.ndarray, np.nda
     vectors = rng.standard_normal((count, WIDTH), np.float32)
     for start in range(0, count, 4096):
         block = vectors[start : start + 4096]
+        block *= SPREAD
         block += centres[labels[start : start + 4096]]
         block *= scales
     faiss.normalize_L2(vectors)
@@ -63,7 +65,7 @@ def compare(count: int) -> None:
     exact, flat_batch = timed(lambda: flat.search(queries, K)[1])
     _, flat_single = timed(lambda: [flat.search(q[None], K) for q in queries[:SINGLE_FLAT_QUERIES]])
     foreign = np.mean(labels[exact] != labels[count:, None])
-    print(f"overlap: {foreign:.0%} of the true neighbours belong to another cluster")
+    print(f"overlap: {foreign:.1%} of the true neighbours belong to another cluster")
 
     found, batch = timed(lambda: index.nearest(queries, K))
     _, single = timed(lambda: [index.nearest(query[None], K) for query in queries])

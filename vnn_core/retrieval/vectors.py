@@ -9,7 +9,7 @@ from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.ranking import rerank
 
 EXACT_UP_TO = 20_000  # vectors; a larger index searches only the nearest of its clusters
-WANTED_RECALL = 0.98  # of the ten nearest
+WANTED_RECALL = 0.97  # of the ten nearest
 CALIBRATION_QUERIES = 256
 TRAINING_VECTORS_PER_CLUSTER = 40
 FILTER_SURPLUS = 4  # times the rows asked for, among which a filter picks
