@@ -1,0 +1,16 @@
+import pytest
+
+from vnn.pipelines import tasks
+from vnn_core.catalogs.scanning import scan
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_task_whose_time_is_up_hands_back_its_other_files(catalog, monkeypatch):
+    monkeypatch.setattr(tasks, "TASK_SECONDS", 0)
+    listing = scan(str(catalog))
+
+    def work(records, reader, job, guard):
+        return [record.id for record in records]
+
+    results = tasks.map_files(work, listing.records, listing.source, None)
+    assert sorted(results) == sorted([record.id] for record in listing.records)
