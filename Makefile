@@ -21,3 +21,10 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# DATA is a folder of meshes, such as part of ModelNet10.
+bench: install
+	$(BIN)/python -m benchmarks.render $(DATA)
+	$(BIN)/python -m benchmarks.encode $(DATA)
+	$(BIN)/python -m benchmarks.readers
+	$(BIN)/python -m benchmarks.scoring
