@@ -44,7 +44,7 @@ def embed(
             raise VnnError("this store's model has another recipe: `vnn run` makes a new model")
     entry, listing = open_catalog(source, catalog, up, labels, confirm, multimodal)
     if photos:
-        add_photos(photos, train=True, reserved=entry.catalog)
+        add_photos(photos, train=True, reserved=entry.catalog, confirm=confirm)
     shapes = render_catalog(entry, spec.render if current else recipe.render, listing, confirm)
     release = make_searchable(recipe)
     message = f"{entry.catalog}: {shapes} shapes are searchable with model {release.model}"

@@ -52,7 +52,7 @@ def render(
     recipe = resolve_recipe(preset, config)
     entry, listing = open_catalog(source, catalog, up, labels, confirm, multimodal)
     if photos:
-        add_photos(photos, train=True, reserved=entry.catalog)
+        add_photos(photos, train=True, reserved=entry.catalog, confirm=confirm)
     shapes = render_catalog(replace(entry, train=True), recipe.render, listing, confirm)
     return current_run().summary(f"{entry.catalog}: {shapes} shapes have views", entry.catalog)
 
@@ -85,7 +85,7 @@ def open_catalog(
     return replace(entry, source=uri, labels=labels, up=up or entry.up), listing
 
 
-def add_photos(source: str, train: bool, reserved: str = "") -> str:
+def add_photos(source: str, train: bool, reserved: str = "", confirm: bool = False) -> str:
     """Add or update a catalog of photos, to learn from or as queries, and return its name."""
     run, uri = current_run(), Location.parse(source).uri
     with run.phase("scan"):
@@ -96,7 +96,8 @@ def add_photos(source: str, train: bool, reserved: str = "") -> str:
     entry = next(same, Catalog(name, uri, kind="photos"))
     if train and len({class_key(record.label) for record in listing.records if record.label}) < 2:
         raise VnnError(f"{uri}: --photos needs photos of at least two classes, a folder for each")
-    render_catalog(replace(entry, train=train or entry.train), PICTURES, listing, confirm=True)
+    entry = replace(entry, train=train or entry.train)
+    render_catalog(entry, PICTURES, listing, confirm or not entry.train)  # queries may come and go
     return entry.catalog
 
 

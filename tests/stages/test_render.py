@@ -121,13 +121,15 @@ def test_an_archive_gives_the_same_shapes_as_its_folder(catalog, tmp_path):
 
 def test_a_file_that_crashes_or_hangs_its_worker_costs_only_itself(catalog, monkeypatch):
     def work(records, reader, job, guard):
+        done = []
         for record in records:
             with guard():
                 if record.id == job["crash"]:
                     os.kill(os.getpid(), signal.SIGSEGV)
                 if record.id == job["hang"]:
                     time.sleep(3600)
-        return [record.id for record in records]
+            done.append(record.id)
+        return done
 
     monkeypatch.setenv("VNN_FILE_SECONDS", "1")
     listing = scan(str(catalog))

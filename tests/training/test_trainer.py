@@ -132,7 +132,8 @@ def test_the_paper_preset_takes_steps_on_vgg():
 def gradients_of(views, labels, share=slice(None), wrap=lambda module: module):
     """The second step's gradients, which rest on the first step and on its label counts."""
     train = {"tune_blocks": "all", "augment": False, "dropout": 0, "mixed_precision": False}
-    train |= {"loss": "triplet-center", "optimiser": "sgd"}
+    # A small loss keeps float32 rounding, which the first step amplifies, below the tolerance.
+    train |= {"loss": "triplet-center", "optimiser": "sgd", "code_weight": 1}
     trainer = trainer_for(views, wrap=wrap, encoder=SMALL_CNN, train=train)
     for _ in range(2):
         loss = trainer.train_epoch([(views[share], labels[share])])["loss"]
