@@ -12,19 +12,25 @@ class Stopwatch:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
         self._open: list[str] = []
+        self._changed = 0.0
 
     @contextmanager
     def __call__(self, phase: str) -> Iterator[None]:
+        self._charge()
         self._open.append(phase)
-        start = time.perf_counter()
         try:
             yield
         finally:
-            elapsed = time.perf_counter() - start
-            self.seconds[self._open.pop()] += elapsed
-            if self._open:
-                self.seconds[self._open[-1]] -= elapsed
+            self._charge()
+            self._open.pop()
 
     def add(self, seconds: Mapping[str, float]) -> None:
         for phase, value in seconds.items():
             self.seconds[phase] += value
+
+    def _charge(self) -> None:
+        """Add the time since the last change of phase to the innermost open one."""
+        now = time.perf_counter()
+        if self._open:
+            self.seconds[self._open[-1]] += now - self._changed
+        self._changed = now

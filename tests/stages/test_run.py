@@ -34,6 +34,7 @@ def test_the_same_command_again_computes_nothing_and_loads_no_ray(trained_store,
     after = {table.spec.name: table.version() for table in Store.open(trained_store).tables}
     assert [name for name in after if after[name] != before[name]] == ["runs"]
     assert "loaded: []" in result.stderr
+    assert min(json.loads(result.stdout)["seconds"].values()) >= 0
     counts = json.loads(result.stdout)["counts"]
     assert (counts["read"], counts["rendered"], counts["encoded"]) == (0, 0, 0)
 

@@ -3,6 +3,7 @@ import socket
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 from torch import distributed, multiprocessing
 
 from tests.models.shapes import clustered, cosines, rendered
@@ -141,7 +142,7 @@ def gradients_of(views, labels, share=slice(None), wrap=lambda module: module):
 
 
 def worker(rank, folder, views, labels):
-    torch.set_num_threads(1)
+    threadpool_limits(1)
     distributed.init_process_group("gloo", (folder / "meet").as_uri(), rank=rank, world_size=2)
     wrap = torch.nn.parallel.DistributedDataParallel
     np.save(folder / f"{rank}.npy", gradients_of(views, labels, slice(rank, None, 2), wrap))
@@ -153,7 +154,8 @@ def test_two_workers_get_the_gradients_of_one(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
     views, labels = rendered(4, 32, 3)
     multiprocessing.spawn(worker, (tmp_path, views, labels), nprocs=2)
-    expected = gradients_of(views, labels)
+    with threadpool_limits(1):  # as in the workers: other threads round the input axes otherwise
+        expected = gradients_of(views, labels)
     assert np.abs(expected[1:]).max() > 1e-2
     for rank in range(2):
         np.testing.assert_allclose(np.load(tmp_path / f"{rank}.npy"), expected, atol=1e-4)
