@@ -12,7 +12,7 @@ class TrainConfig(Settings):
     """The optimiser, the loss and the augmentation. `batch_size` counts all workers' shapes."""
 
     epochs: PositiveInt = 12
-    min_steps: NonNegativeInt = 40
+    min_steps: NonNegativeInt = 300
     batch_size: PositiveInt = 64
     seed: NonNegativeInt = 0
 
