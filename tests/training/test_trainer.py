@@ -40,6 +40,16 @@ def test_the_default_learns_from_twenty_shapes():
     assert scores["mAP"] > 0.99
 
 
+def test_a_small_catalog_ends_with_class_scores_sharp_enough_to_search_by():
+    features, labels = clustered(180, classes=10)
+    recipe = load_recipe("default")
+    trainer = Trainer(recipe.model_spec(list("abcdefghij")), recipe.train, features, 180)
+    for _ in range(recipe.train.epochs_for(180)):
+        trainer.train_epoch(batches(features, labels, 64))
+    scores = trainer.model().describe(clustered(50, classes=10, seed=1)[0])["class_scores"]
+    assert scores.max(1).mean() > 0.6
+
+
 def test_validation_of_nothing_and_of_lone_shapes():
     features, labels = clustered(3)
     trainer = trainer_for(features)

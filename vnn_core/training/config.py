@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from vnn_core.settings import Settings, optional
 
+STEPS_PER_SHAPE = 2  # More steps on a handful of shapes only learn them by heart.
+
 
 class TrainConfig(Settings):
     """The optimiser, the loss and the augmentation. `batch_size` counts all workers' shapes."""
@@ -51,4 +53,5 @@ class TrainConfig(Settings):
 
     def epochs_for(self, train_count: int) -> int:
         """`epochs`, or more if a catalog is too small to give `min_steps` in them."""
-        return max(self.epochs, math.ceil(self.min_steps / self.steps_per_epoch(train_count)))
+        steps = min(self.min_steps, STEPS_PER_SHAPE * train_count)
+        return max(self.epochs, math.ceil(steps / self.steps_per_epoch(train_count)))
