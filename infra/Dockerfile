@@ -2,11 +2,11 @@
 # One image serves every node: on Linux, torch's wheel brings its own CUDA libraries.
 FROM python:3.11-slim-trixie
 
-# Ray's launcher and autoscaler use ssh and rsync, and KubeRay's probes use wget.
+# Ray's launcher and autoscaler use ssh and rsync, KubeRay's probes wget, and torch.compile gcc.
 # Debian drops superseded versions from its archive, so these are not pinned.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openssh-client rsync wget \
+    && apt-get install -y --no-install-recommends gcc libc6-dev openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 vnn
 

@@ -15,8 +15,9 @@ from tests.models.shapes import cosines, rendered
 from vnn_core.errors import VnnError
 from vnn_core.models import encoding, exporting
 from vnn_core.models.config import EncoderConfig
+from vnn_core.models.devices import to_pixels
 from vnn_core.models.encoding import ViewEncoder, prepare
-from vnn_core.models.network import ViewNetwork, to_pixels
+from vnn_core.models.network import ViewNetwork
 from vnn_core.models.runtime import cached_graph
 
 DEFAULT = EncoderConfig()

@@ -2,15 +2,18 @@ import socket
 
 import numpy as np
 import pytest
+import timm
 import torch
 from threadpoolctl import threadpool_limits
 from torch import distributed, multiprocessing
 
 from tests.models.shapes import clustered, cosines, rendered
 from vnn_core.errors import VnnError
-from vnn_core.models import network
+from vnn_core.models import devices
+from vnn_core.models.config import EncoderConfig
 from vnn_core.models.encoding import ViewEncoder
 from vnn_core.models.model import Model
+from vnn_core.models.network import ViewNetwork
 from vnn_core.models.presets import load_recipe
 from vnn_core.training.learner import triplet_center_loss
 from vnn_core.training.trainer import Trainer
@@ -89,7 +92,7 @@ def test_triplet_center_loss_by_hand():
 
 
 def test_training_in_bf16(monkeypatch):
-    monkeypatch.setattr(network, "half_type", lambda device: torch.bfloat16)
+    monkeypatch.setattr(devices, "half_type", lambda device: torch.bfloat16)
     features, labels = clustered(24)
     trainer = trainer_for(features, train={"loss": "triplet-center"})
     for _ in range(3):
@@ -137,7 +140,17 @@ def test_the_paper_preset_takes_steps_on_vgg():
     assert not torch.equal(first, before)
     assert max(p.grad.abs().max() for p in trainer.learner.parameters()) == pytest.approx(0.01)
     assert trainer.learner.head.centre.shape == (4096,)
-    assert not any("fc2" in name for name in trainer.learner.encoder.state_dict())
+
+
+def test_the_cut_vgg_gives_timms_first_fully_connected_layer():
+    config = EncoderConfig(name="vgg11", size=32, pooling="first-fc", pretrained=False)
+    cut, pixels = ViewNetwork(config), 255 * torch.rand(1, 1, 32, 32)
+    torch.manual_seed(0)
+    whole = timm.create_model("vgg11", num_classes=0).eval()
+    with torch.no_grad():
+        maps = whole.features((pixels - cut.mean) / cut.std).expand(-1, -1, 7, 7)
+        expected = whole.pre_logits.fc1(maps).relu().flatten(1)
+        np.testing.assert_allclose(cut(pixels), expected, atol=1e-3 * expected.max().item())
 
 
 def gradients_of(views, labels, share=slice(None), wrap=lambda module: module):

@@ -34,10 +34,10 @@ class NGrams(nn.Module):
     def forward(self, views: Tensor) -> Tensor:
         branches = []
         for size, unit in zip(self.config.sizes, self.units, strict=True):
-            count = views.shape[1]
-            starts = torch.arange(count if self.config.circular else count - size + 1)
-            windows = views[:, (starts[:, None] + torch.arange(size)) % count]
-            branches.append(self._pool(unit(windows.flatten(2))))
+            line = torch.cat([views, views[:, : size - 1]], 1) if self.config.circular else views
+            count = line.shape[1] - size + 1
+            windows = torch.cat([line[:, start : start + count] for start in range(size)], 2)
+            branches.append(self._pool(unit(windows)))
         return torch.cat(branches, 1)
 
     def _pool(self, grams: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from vnn_core.models.runtime import cached_graph, open_session
 from vnn_core.settings import fingerprint
 
 Encode = Callable[[np.ndarray], np.ndarray]
+VIEWS_AT_ONCE = {"cpu": 384, "cuda": 3072}  # in a call that keeps the device busy
 
 
 class ViewEncoder:
@@ -88,7 +89,8 @@ def _on_torch(
 ) -> Encode:
     import torch
 
-    from vnn_core.models.network import ViewNetwork, mixed_precision, to_pixels
+    from vnn_core.models.devices import mixed_precision, to_pixels, upload
+    from vnn_core.models.network import ViewNetwork
 
     if threads:
         torch.set_num_threads(threads)
@@ -96,11 +98,12 @@ def _on_torch(
     batch_size = 12 if device == "cpu" else 256
 
     def encode(views: np.ndarray) -> np.ndarray:
-        features = []
+        uploaded = upload(views, device)
         with torch.inference_mode(), mixed_precision(device, not exact and device != "cpu"):
-            for start in range(0, len(views), batch_size):
-                batch = torch.tensor(views[start : start + batch_size], device=device)
-                features.append(network(to_pixels(batch, config.size)).float())
-        return torch.cat(features).cpu().numpy()
+            # A batch costs as much as its fullest view, so views of like fullness go together.
+            order = (uploaded < 255).flatten(1).count_nonzero(1).argsort()
+            batches = (to_pixels(uploaded[rows], config.size) for rows in order.split(batch_size))
+            features = torch.cat([network(pixels) for pixels in batches])
+        return features[order.argsort()].float().cpu().numpy()
 
     return encode

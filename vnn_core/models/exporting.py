@@ -101,5 +101,6 @@ def quantised(graph: bytes) -> bytes:
             per_channel=True,
             # Without VNNI, x86 sums pairs of products in 16 bits, which 8-bit weights overflow.
             reduce_range=True,
+            extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},  # for fused operators
         )
         return path.read_bytes()

@@ -5,7 +5,6 @@ import timm
 import torch
 from timm.models import group_parameters
 from torch import Tensor, nn
-from torch.nn import functional
 
 from vnn_core.errors import VnnError
 from vnn_core.models.config import EncoderConfig
@@ -37,9 +36,16 @@ class ViewNetwork(nn.Module):
         self.eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
+        images = self._normalise(pixels)
+        if images.is_cuda:  # the layout that tensor cores convolve in
+            images = images.contiguous(memory_format=torch.channels_last)
         if isinstance(self.body, TokenEncoder):
-            return self.body(self._normalise(pixels), pixels)
-        return self.body(self._normalise(pixels))
+            return self.body(images, pixels)
+        return self.body(images)
+
+    @property
+    def has_fixed_shapes(self) -> bool:
+        return not isinstance(self.body, TokenEncoder)
 
     def weights(self) -> bytes:
         state = self.state_dict()
@@ -57,15 +63,6 @@ class ViewNetwork(nn.Module):
         return (pixels - self.mean) / self.std
 
 
-def to_pixels(views: Tensor, size: int) -> Tensor:
-    """uint8 views, (N, H, W) or (N, H, W, 3), as the network takes them, resized as Pillow does."""
-    pixels = (views[:, None] if views.ndim == 3 else views.permute(0, 3, 1, 2)).float()
-    if pixels.shape[2:] == (size, size):
-        return pixels
-    pixels = functional.interpolate(pixels, (size, size), mode="bicubic", antialias=True)
-    return pixels.round().clamp(0, 255)
-
-
 def probe_views(size: int, count: int = 8) -> Tensor:
     """Fixed stand-ins for views: slabs of three greys on white, at many angles and widths."""
     y, x = torch.meshgrid(*[torch.linspace(-1, 1, size)] * 2, indexing="ij")
@@ -77,24 +74,16 @@ def probe_views(size: int, count: int = 8) -> Tensor:
     return greys.where(inside, 255)
 
 
-def half_type(device: str | torch.device) -> torch.dtype | None:
-    """The 16-bit type that the hardware computes in, if any."""
-    if torch.device(device).type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
-
-
-def mixed_precision(device: str | torch.device, enabled: bool) -> torch.autocast:
-    dtype = half_type(device)
-    return torch.autocast(torch.device(device).type, dtype, enabled and dtype is not None)
-
-
 def _cut_after_first_fc(backbone: nn.Module, name: str) -> None:
     if not isinstance(backbone, timm.models.VGG):
         raise VnnError(f"first-fc pooling needs a VGG, and {name} is not one")
-    layers = backbone.pre_logits
-    layers.drop = layers.fc2 = layers.act2 = nn.Identity()
+    # timm holds this layer as a convolution, which is several times slower than the product.
+    convolution = backbone.pre_logits.fc1
+    layer = nn.Linear(convolution.weight[0].numel(), convolution.out_channels, device="meta")
+    layer.weight, layer.bias = nn.Parameter(convolution.weight.flatten(1)), convolution.bias
+    pool = nn.AdaptiveAvgPool2d(convolution.kernel_size)
+    backbone.pre_logits = nn.Sequential(pool, nn.Flatten(), layer, nn.ReLU())
+    backbone.head = nn.Identity()
 
 
 def _create(config: EncoderConfig, download: bool) -> nn.Module:

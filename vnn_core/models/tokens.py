@@ -4,6 +4,8 @@ Simply dropping the blank patches costs retrieval quality, since the others atte
 their keys and values stay in the attention, as constants that are worked out once.
 """
 
+from typing import Any
+
 import torch
 from timm.layers import Attention
 from timm.models.vision_transformer import Block, VisionTransformer
@@ -33,21 +35,22 @@ def _is_plain_block(block: nn.Module) -> bool:
 class TokenEncoder(nn.Module):
     """Maps normalised images, and the pixels behind them, to the class token and a mean patch."""
 
-    background: Tensor  # keys, then values: (blocks, 2 x heads, tokens, head size)
+    background: Tensor  # (blocks, keys and values, tokens, width)
 
     def __init__(self, vit: VisionTransformer, drop_blank: bool) -> None:
         super().__init__()
         self.vit, self.drop_blank = vit, drop_blank
-        attention, length = vit.blocks[0].attn, vit.num_prefix_tokens + vit.patch_embed.num_patches
-        shape = len(vit.blocks), 2 * attention.num_heads, length, attention.head_dim
+        length = vit.num_prefix_tokens + vit.patch_embed.num_patches
+        shape = len(vit.blocks), 2, length, vit.blocks[0].attn.attn_dim
         self.register_buffer("background", torch.zeros(shape))
 
     @torch.no_grad()
     def fit_background(self, images: Tensor, pixels: Tensor) -> None:
         """Keep each position's mean key and value, over the images in which it is blank."""
-        tokens, blank = self._embed(images), 1e-4 + ~self._used(pixels)[:, None, :, None]
+        tokens, blank = self._embed(images), 1e-4 + ~self._used(pixels)[..., None]
         for block, kept in zip(self.vit.blocks, self.background, strict=True):
-            kept.copy_((_project(block, tokens)[1] * blank).sum(0) / blank.sum(0))
+            memory = torch.stack(_project(block, tokens)[1:])
+            kept.copy_((memory * blank).sum(1) / blank.sum(0))
             tokens = block(tokens)
 
     def forward(self, images: Tensor, pixels: Tensor) -> Tensor:
@@ -57,18 +60,24 @@ class TokenEncoder(nn.Module):
         count = used.long().sum(1).max()
         live, idle = order[:, :count], order[:, count:]
         rows = torch.arange(len(order), device=used.device)[:, None]
-        tokens, used = self._embed(images)[rows, live], used[rows, live]
+        tokens, used = self._embed(images)[rows, live], used[rows, live][..., None]
+
+        def with_background(computed: Tensor, background: Tensor) -> Tensor:
+            background = background.to(computed.dtype)
+            if len(order) > 1:  # Views with fewer patches are padded with blank ones.
+                computed = computed.where(used, functional.embedding(live, background))
+            return torch.cat([computed, functional.embedding(idle, background)], 1)
+
         for block, background in zip(vit.blocks, self.background.unbind(), strict=True):
-            queries, memory = _project(block, tokens)
-            if len(order) == 1:
-                rest = background[None].index_select(2, idle[0])
-            else:  # Views with fewer patches are padded with blank ones, which must stay constant.
-                rest, padding = (background[:, at].transpose(0, 1) for at in (idle, live))
-                memory = memory.where(used[:, None, :, None], padding)
+            queries, *memory = _project(block, tokens)
             if block is vit.blocks[-1]:  # Only the class token passes through the last block.
-                patches, tokens, queries = tokens[:, prefix:], tokens[:, :1], queries[:, :, :1]
-            tokens = _attend(block, tokens, queries, torch.cat([memory, rest], 2))
-        share = used[:, prefix:, None].to(tokens.dtype)
+                patches, tokens, queries = tokens[:, prefix:], tokens[:, :1], queries[:, :1]
+            keys, values = map(with_background, memory, background.unbind())
+            attend = _FusedAttention.apply if torch.onnx.is_in_onnx_export() else _attend
+            mixed = attend(queries, keys, values, block.attn.num_heads)
+            tokens = tokens + block.ls1(block.attn.proj(mixed))
+            tokens = tokens + block.ls2(block.mlp(block.norm2(tokens)))
+        share = used[:, prefix:].to(tokens.dtype)
         mean_patch = (vit.norm(patches) * share).sum(1) / share.sum(1).clamp(min=1)
         return torch.cat([vit.norm(tokens[:, 0]), mean_patch], 1)
 
@@ -82,16 +91,23 @@ class TokenEncoder(nn.Module):
 
 
 def _project(block: Block, tokens: Tensor) -> tuple[Tensor, ...]:
-    """Queries (B, heads, N, head size), and the keys and values as twice as many heads."""
-    heads, size = block.attn.num_heads, block.attn.head_dim
-    projected = block.attn.qkv(block.norm1(tokens)).view(len(tokens), -1, 3 * heads, size)
-    return projected.transpose(1, 2).split([heads, 2 * heads], 1)
+    """Queries, keys and values, each (B, N, width)."""
+    return block.attn.qkv(block.norm1(tokens)).split(block.attn.attn_dim, 2)
 
 
-def _attend(block: Block, tokens: Tensor, queries: Tensor, memory: Tensor) -> Tensor:
-    attention = block.attn
-    keys, values = memory.split(attention.num_heads, 1)
-    mixed = functional.scaled_dot_product_attention(queries, keys, values, scale=attention.scale)
-    mixed = mixed.transpose(1, 2).reshape(len(tokens), -1, attention.attn_dim)
-    tokens = tokens + block.ls1(attention.proj(mixed))
-    return tokens + block.ls2(block.mlp(block.norm2(tokens)))
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
+    by_head = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in (queries, keys, values))
+    return functional.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
+
+
+class _FusedAttention(torch.autograd.Function):
+    """`_attend` as one operator of ONNX Runtime, which needs no transposed copies."""
+
+    @staticmethod
+    def forward(_context: Any, queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
+        return _attend(queries, keys, values, heads)
+
+    @staticmethod
+    def symbolic(graph: Any, queries: Any, keys: Any, values: Any, heads: int) -> Any:
+        name = "com.microsoft::MultiHeadAttention"
+        return graph.op(name, queries, keys, values, num_heads_i=heads).setType(queries.type())

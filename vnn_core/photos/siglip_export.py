@@ -10,8 +10,8 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from vnn_core.errors import VnnError
+from vnn_core.models.devices import mixed_precision
 from vnn_core.models.exporting import quantised, trace
-from vnn_core.models.network import mixed_precision
 from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE, SIGLIP_TOKENS
 
 

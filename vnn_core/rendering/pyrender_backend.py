@@ -45,7 +45,7 @@ def _start() -> tuple[Any, Any]:
     except Exception as error:  # PyOpenGL and the drivers raise errors of many kinds.
         raise VnnError(
             f"pyrender cannot start OpenGL ({error}). On Debian or Ubuntu it needs the packages "
-            "libegl1, libgl1, libgl1-mesa-dri and libglu1-mesa"
+            "libegl1, libgl1, libgl1-mesa-dri, libglu1-mesa and libxrender1"
         ) from error
 
 

@@ -1,13 +1,15 @@
 """Everything that has a gradient: the encoder if it is tuned, the head and the loss."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vnn_core.models.config import ModelSpec
+from vnn_core.models.config import EncoderConfig, ModelSpec
+from vnn_core.models.devices import to_pixels
 from vnn_core.models.head import Head
-from vnn_core.models.network import ViewNetwork, to_pixels
 from vnn_core.training.augmentation import jitter_pixels, reverse_some, shuffle_views
 from vnn_core.training.config import TrainConfig
 
@@ -26,9 +28,8 @@ class Learner(nn.Module):
         super().__init__()
         assert spec.head
         self.config = config
-        self.encoder = None if config.frozen else ViewNetwork(spec.encoder).to(device)
-        if self.encoder and config.tune_blocks != "all":
-            self.encoder.freeze_all_but(config.tune_blocks)
+        self.encoder = None if config.frozen else _tunable(spec.encoder, config).to(device)
+        self._compiled: Callable[[Tensor], Tensor] | None = None
         features = self.features_of(sample, device)
         self.head = Head(spec.head, features.shape[2], len(spec.classes), config.dropout)
         self.head.fit_inputs(features)
@@ -65,6 +66,12 @@ class Learner(nn.Module):
             loss = loss + config.center_weight * pull
         return loss, descriptors.detach(), logits.detach()
 
+    def compile_encoder(self) -> None:
+        """Fuse the kernels of training steps. With no C compiler, torch warns and goes on."""
+        if self.encoder and self.encoder.has_fixed_shapes:
+            compiled = torch.compile(self.encoder.forward, dynamic=False)
+            self._compiled = torch._dynamo.config.patch(suppress_errors=True)(compiled)
+
     def balance(self, counts: Tensor) -> None:
         """From now on, let each class weigh the same in the loss."""
         weights = (counts.sum() / counts.count_nonzero() / counts).clamp(max=MAX_CLASS_WEIGHT)
@@ -85,7 +92,17 @@ class Learner(nn.Module):
         pixels = to_pixels(inputs.flatten(0, 1), self.encoder.config.size)
         if self.training and self.config.augment:
             pixels = jitter_pixels(pixels)
-        return self.encoder(pixels).unflatten(0, inputs.shape[:2])
+        encode = self._compiled if self._compiled and self.training else self.encoder
+        return encode(pixels).unflatten(0, inputs.shape[:2])
+
+
+def _tunable(encoder: EncoderConfig, config: TrainConfig) -> nn.Module:
+    from vnn_core.models.network import ViewNetwork  # timm takes seconds to import
+
+    network = ViewNetwork(encoder)
+    if config.tune_blocks != "all":
+        network.freeze_all_but(config.tune_blocks)
+    return network
 
 
 def class_codes(class_count: int, size: int) -> Tensor:

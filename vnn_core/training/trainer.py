@@ -13,14 +13,15 @@ from torch import Tensor, distributed, nn
 from vnn_core.errors import VnnError
 from vnn_core.metrics.scoring import score
 from vnn_core.models.config import ModelSpec, weights_digest
+from vnn_core.models.devices import half_type, mixed_precision, upload
 from vnn_core.models.model import Model
-from vnn_core.models.network import half_type, mixed_precision
 from vnn_core.models.statistics import unit
 from vnn_core.training.config import TrainConfig
 from vnn_core.training.learner import Learner
 
 Batches = Iterable[tuple[np.ndarray, np.ndarray]]
 WARM_UP_SHARE = 0.1
+COMPILE_FROM_STEPS = 5000  # Compiling takes about a minute, and saves a third of each step.
 
 
 class Trainer:
@@ -47,6 +48,8 @@ class Trainer:
         self.total_steps = config.epochs_for(train_count) * config.steps_per_epoch(train_count)
         with self._seeded():
             self.learner = Learner(spec, config, sample, self.device)
+        if self.device.type == "cuda" and self.total_steps >= COMPILE_FROM_STEPS:
+            self.learner.compile_encoder()
         self.wrapped = wrap(self.learner)
         self.parallel = isinstance(self.wrapped, nn.parallel.DistributedDataParallel)
         self.optimiser = _optimiser(self.learner, config)
@@ -155,8 +158,7 @@ class Trainer:
         return warm_up * (1 + math.cos(math.pi * min(1, self.step / self.total_steps))) / 2
 
     def _on_device(self, inputs: np.ndarray, labels: np.ndarray) -> tuple[Tensor, Tensor]:
-        device = self.device
-        return torch.tensor(inputs, device=device), torch.tensor(labels, device=device).long()
+        return upload(inputs, self.device), upload(labels, self.device).long()
 
     @contextmanager
     def _seeded(self, *keys: int) -> Iterator[None]:
