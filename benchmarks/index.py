@@ -76,8 +76,8 @@ def compare(count: int) -> None:
     }
     for case, (ours, theirs) in cases.items():
         print(f"{case}: {ours * 1e3:.2f} ms each, flat {theirs * 1e3:.1f} ms: {theirs / ours:.1f}x")
-    ours, theirs = cases["one query at a time"]
-    if recall(found, exact) < LEAST_RECALL or theirs / ours < LEAST_SPEED_UP:
+    slowest = min(theirs / ours for ours, theirs in cases.values())
+    if recall(found, exact) < LEAST_RECALL or slowest < LEAST_SPEED_UP:
         raise SystemExit(f"wanted: recall {LEAST_RECALL} at {LEAST_SPEED_UP}x")
 
 

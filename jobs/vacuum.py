@@ -11,7 +11,7 @@ from vnn.jobs.manage import model_lineage
 from vnn.pipelines import options
 from vnn.pipelines.command import run_as_script
 from vnn.pipelines.runs import Summary, current_run, say, stage
-from vnn_core.duplicates.records import METHOD
+from vnn_core.duplicates.records import METHOD, TABLES, keys_in_use
 from vnn_core.retrieval.index import Index
 from vnn_core.store import upkeep
 from vnn_core.store.heartbeats import live_runs
@@ -59,12 +59,9 @@ def _kept_releases(store: Store, cutoff: float) -> list[Release]:
 
 
 def _shrink_tables(store: Store, kept: list[Release], cutoff: float) -> int:
-    needed: dict[str, set[str]] = defaultdict(set)
+    needed: dict[str, set[str]] = defaultdict(set, {name: {METHOD} for name in TABLES})
     shapes = store.shapes.read(columns=["key", "content_hash"]).to_pydict()
-    keys = {*shapes["key"], *shapes["content_hash"]}
-    # `vnn duplicates` keys its work on a content hash, or on a pair of them.
-    keys |= {pair for pair in store.matches.locate(METHOD) if keys.issuperset(pair.split(":"))}
-    needed.update({name: {METHOD} for name in ("signatures", "surfaces", "matches")})
+    keys = {*shapes["key"], *keys_in_use(store, shapes["content_hash"])}
     for release in kept:
         for name, parts in dependencies(store, release).items():
             needed[name] |= parts

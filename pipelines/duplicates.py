@@ -20,7 +20,7 @@ from vnn_core.catalogs.names import is_image
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.scanning import scan
 from vnn_core.catalogs.sources import Source
-from vnn_core.duplicates.records import METHOD, Group, Match, Member
+from vnn_core.duplicates.records import METHOD, Group, Match, Member, pair_key
 from vnn_core.location import Location
 from vnn_core.store.arrays import read_descriptors
 from vnn_core.store.catalogs import choose_catalog, read_catalogs
@@ -145,17 +145,17 @@ class _Finder:
 
         hashes = {pair: [self.signatures[row]["key"] for row in pair] for pair in pairs}
         known = self.store.matches.locate(METHOD)
-        if fresh := [both for both in hashes.values() if ":".join(both) not in known]:
+        if fresh := [both for both in hashes.values() if pair_key(*both) not in known]:
             refs = self._fill(self.store.surfaces, surface_row, {h for two in fresh for h in two})
             self._compare(
-                [(f"{a}:{b}", refs[a], refs[b]) for a, b in fresh if a in refs and b in refs]
+                [(pair_key(a, b), refs[a], refs[b]) for a, b in fresh if a in refs and b in refs]
             )
         matches = {
             row["key"]: Match(*(row[name] for name in Match._fields))
             for row in self.store.matches.rows(METHOD)
             if row["relation"]
         }
-        return {pair: matches.get(":".join(both)) for pair, both in hashes.items()}
+        return {pair: matches.get(pair_key(*both)) for pair, both in hashes.items()}
 
     def _compare(self, pairs: list[tuple[str, RowRef, RowRef]]) -> None:
         from vnn_core.duplicates.work import match_batch

@@ -6,7 +6,7 @@ from vnn.pipelines.command import run_as_script
 from vnn.pipelines.embedder import embed_keys
 from vnn.pipelines.recipes import resolve_recipe
 from vnn.pipelines.release import publish, rendered_shapes
-from vnn.pipelines.render import add_photos, open_catalog, render_catalog
+from vnn.pipelines.render import open_catalog, render_catalog
 from vnn.pipelines.runs import Summary, current_run, stage
 from vnn_core.errors import VnnError
 from vnn_core.models.model import Model
@@ -42,9 +42,7 @@ def embed(
             recipe.encoder.size,
         ):
             raise VnnError("this store's model has another recipe: `vnn run` makes a new model")
-    entry, listing = open_catalog(source, catalog, up, labels, confirm, multimodal)
-    if photos:
-        add_photos(photos, train=True, reserved=entry.catalog, confirm=confirm)
+    entry, listing = open_catalog(source, catalog, up, labels, confirm, multimodal, photos)
     shapes = render_catalog(entry, spec.render if current else recipe.render, listing, confirm)
     release = make_searchable(recipe)
     message = f"{entry.catalog}: {shapes} shapes are searchable with model {release.model}"

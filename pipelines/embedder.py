@@ -21,7 +21,6 @@ from vnn_core.store.store import Store
 
 VIEWS_PER_FILE = {"cpu": 1536, "cuda": 24576}  # some seconds of an actor's work
 SIGLIP_COST = 8  # in views of the default encoder
-VIEWS_AT_ONCE = 384
 DESCRIPTORS_PER_FILE = 2048
 
 
@@ -83,7 +82,9 @@ class Embedder:
         return written
 
     def _encode(self, refs: list[RowRef]) -> Iterator[np.ndarray]:
-        step = max(1, VIEWS_AT_ONCE // len(self.encoding.views))
+        from vnn_core.models.encoding import VIEWS_AT_ONCE
+
+        step = max(1, VIEWS_AT_ONCE[self.device] // len(self.encoding.views))
         for start in range(0, len(refs), step):
             views = arrays.read_views(self.store, refs[start : start + step])[
                 :, self.encoding.views

@@ -19,6 +19,7 @@ from vnn_core.store.registry import Release, load_model, require_release
 from vnn_core.store.store import Store
 
 SHAPES_PER_FILE = 8192
+QUERIES_AT_ONCE = 512
 
 
 @stage
@@ -86,27 +87,24 @@ class _Finder:
         self.ranking = load_model(store, release.model).spec.ranking
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> dict[str, list]:
-        table = pa.concat_tables(map(self._neighbours, batch["id"]))
-        files = self.store.neighbours.write_file(None, [table])
-        return {"shapes": [len(batch["id"])], "files": [json.dumps(files)]}
+        rows = batch["id"]
+        blocks = np.array_split(rows, -(-len(rows) // QUERIES_AT_ONCE))
+        files = self.store.neighbours.write_file(None, [pa.concat_tables(map(self._rows, blocks))])
+        return {"shapes": [len(rows)], "files": [json.dumps(files)]}
 
-    def _neighbours(self, row: int) -> pa.Table:
-        vectors, items = self.index.vectors, self.index.items
-        [(rows, scores)] = vectors.ranked(
-            vectors.vectors(np.array([row])), self.k + 1, self.ranking
-        )
-        others = np.flatnonzero(rows != row)[: self.k]
-        own, found = (
-            items.select(["catalog", "id"]).take(r)
-            for r in (np.full_like(others, row), rows[others])
-        )
-        constants = [[value] * len(others) for value in (self.release.index, self.k)]
+    def _rows(self, shapes: np.ndarray) -> pa.Table:
+        vectors, names = self.index.vectors, self.index.items.select(["catalog", "id"])
+        found = vectors.ranked(vectors.vectors(shapes), self.k + 1, self.ranking)
+        rows, scores = map(np.stack, zip(*found, strict=True))
+        is_other = rows != shapes[:, None]
+        ranks = is_other.cumsum(1)
+        kept = is_other & (ranks <= self.k)
         columns = [
-            *own.columns,
-            np.arange(len(others)) + 1,
-            *found.columns,
-            scores[others],
-            *constants,
+            *names.take(shapes.repeat(kept.sum(1))).columns,
+            ranks[kept],
+            *names.take(rows[kept]).columns,
+            scores[kept],
+            *([value] * kept.sum() for value in (self.release.index, self.k)),
         ]
         return pa.table(columns, schema=self.store.neighbours.spec.schema)
 

@@ -50,9 +50,7 @@ def render(
 ) -> Summary:
     """Render a source's meshes into the store, as a catalog to train on."""
     recipe = resolve_recipe(preset, config)
-    entry, listing = open_catalog(source, catalog, up, labels, confirm, multimodal)
-    if photos:
-        add_photos(photos, train=True, reserved=entry.catalog, confirm=confirm)
+    entry, listing = open_catalog(source, catalog, up, labels, confirm, multimodal, photos)
     shapes = render_catalog(replace(entry, train=True), recipe.render, listing, confirm)
     return current_run().summary(f"{entry.catalog}: {shapes} shapes have views", entry.catalog)
 
@@ -63,9 +61,10 @@ def open_catalog(
     up: Axis | None,
     labels: LabelSource | None,
     confirm: bool,
-    multimodal: bool | None = None,
+    multimodal: bool | None,
+    photos: str | None,
 ) -> tuple[Catalog, Listing]:
-    """List a source. What is not given stays as it was when the catalog was last updated."""
+    """List a source, and add its photos. What is not given stays as it was at the last update."""
     run, uri = current_run(), Location.parse(source).uri
     known = read_catalogs(run.store)
     name = name or next((entry.catalog for entry in known.values() if entry.source == uri), None)
@@ -81,6 +80,8 @@ def open_catalog(
             f"catalog {name!r} comes from {entry.source}. Name this one with --catalog, or run "
             "again with --confirm to replace that source"
         )
+    if photos:
+        add_photos(photos, train=True, reserved=name, confirm=confirm)
     entry = entry if multimodal is None else replace(entry, multimodal=multimodal)
     return replace(entry, source=uri, labels=labels, up=up or entry.up), listing
 

@@ -2,7 +2,6 @@
 """Stage: train a View N-gram Network on the store's labelled shapes, and use it if it is better."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -26,6 +25,7 @@ from vnn_core.store.catalogs import choose_catalog, read_catalogs
 from vnn_core.store.examples import Examples, examples_of
 from vnn_core.store.keys import features_partition, views_partition
 from vnn_core.store.registry import model_row
+from vnn_core.timing import repeating
 
 RESTARTS = 3
 MOST_THREADS = 16
@@ -146,24 +146,17 @@ def _scaling(recipe: Recipe, train_count: int, workers: int | None) -> dict[str,
 @contextmanager
 def _epoch_progress(model_id: str, epochs: int) -> Iterator[None]:
     """Follow the metrics that the workers publish."""
-    table, stop = current_run().store.epochs, threading.Event()
+    table = current_run().store.epochs
 
-    def follow() -> None:
-        with progress("train", epochs, "epoch") as bar:
-            stopping = False
-            while not stopping:
-                stopping = stop.wait(2)
-                rows = table.rows(model_id)
-                bar.set_postfix({row["metric"]: row["value"] for row in rows}, refresh=False)
-                bar.update(max((row["epoch"] for row in rows), default=0) - bar.n)
+    def update() -> None:
+        rows = table.rows(model_id)
+        bar.set_postfix({row["metric"]: row["value"] for row in rows}, refresh=False)
+        bar.update(max((row["epoch"] for row in rows), default=0) - bar.n)
 
-    follower = threading.Thread(target=follow, daemon=True)
-    follower.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        follower.join()
+    with progress("train", epochs, "epoch") as bar:
+        with repeating(update, 2):
+            yield
+        update()
 
 
 if __name__ == "__main__":

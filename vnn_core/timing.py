@@ -1,9 +1,10 @@
-"""Seconds per phase."""
+"""Seconds per phase, and work that repeats by the clock."""
 
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 
 class Stopwatch:
@@ -34,3 +35,22 @@ class Stopwatch:
         if self._open:
             self.seconds[self._open[-1]] += now - self._changed
         self._changed = now
+
+
+@contextmanager
+def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Call `action` on another thread while the block runs. A storage error skips one turn."""
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(seconds):
+            with suppress(OSError):
+                action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -36,7 +36,7 @@ def exact(vectors, queries, allowed, k=10):
 
 
 def test_the_kind_of_index_follows_the_size(data):
-    for count, kind in ((500, faiss.IndexFlat), (COUNT, faiss.IndexIVF)):
+    for count, kind in ((500, faiss.IndexFlat), (COUNT, faiss.IndexRefine)):
         stored = np.frombuffer(VectorIndex.build(data[0][:count]).to_bytes(), np.uint8)
         assert isinstance(faiss.deserialize_index(stored), kind)
 

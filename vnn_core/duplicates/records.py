@@ -1,12 +1,15 @@
-"""What the search for duplicates returns. Importing this loads no numerical library."""
+"""What the search for duplicates returns, and the keys that it keeps its work under."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from vnn_core.meshes.formats import READER_VERSION
+from vnn_core.store.store import Store
 
 # The partition of the cached tables. Raise the number when a mesh or a pair would give another row.
 METHOD = f"{READER_VERSION}.1"
+TABLES = ("signatures", "surfaces", "matches")
 
 Relation = Literal["same", "rescaled", "mirrored"]
 Fit = Literal["file", "exact", "remeshed", "simplified"]
@@ -45,3 +48,13 @@ class Member:
 class Group:
     group: int
     members: list[Member]
+
+
+def pair_key(first_hash: str, second_hash: str) -> str:
+    return f"{first_hash}:{second_hash}"
+
+
+def keys_in_use(store: Store, content_hashes: Iterable[str]) -> set[str]:
+    """The keys in `TABLES` that concern these contents alone."""
+    hashes = set(content_hashes)
+    return hashes | {key for key in store.matches.locate(METHOD) if hashes >= set(key.split(":"))}

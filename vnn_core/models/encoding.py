@@ -19,7 +19,7 @@ VIEWS_AT_ONCE = {"cpu": 384, "cuda": 3072}  # in a call that keeps the device bu
 class ViewEncoder:
     """Maps uint8 views, (N, H, W) or (N, H, W, 3), to float16 features (N, D).
 
-    The CPU runs int8 on ONNX Runtime, a GPU runs torch in mixed precision, and `exact` runs torch
+    The CPU runs int8 on ONNX Runtime, a GPU runs torch in 16 bits, and `exact` runs torch
     in fp32. A view's features never depend on the other views of a call.
     """
 
@@ -88,22 +88,25 @@ def _on_torch(
     config: EncoderConfig, weights: bytes | None, threads: int | None, device: str, exact: bool
 ) -> Encode:
     import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    from vnn_core.models.devices import mixed_precision, to_pixels, upload
+    from vnn_core.models.devices import half_type, to_pixels, upload
     from vnn_core.models.network import ViewNetwork
 
     if threads:
         torch.set_num_threads(threads)
-    network = ViewNetwork(config, weights).to(device)
-    batch_size = 12 if device == "cpu" else 256
+    dtype = torch.float32 if exact or device == "cpu" else half_type(device)
+    network = ViewNetwork(config, weights).to(device, dtype)
+    batch_size = 12 if device == "cpu" else 512
 
+    @torch.inference_mode()
+    # Not cuDNN's attention, which compiles a kernel for each number of patches.
+    @sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
     def encode(views: np.ndarray) -> np.ndarray:
-        uploaded = upload(views, device)
-        with torch.inference_mode(), mixed_precision(device, not exact and device != "cpu"):
-            # A batch costs as much as its fullest view, so views of like fullness go together.
-            order = (uploaded < 255).flatten(1).count_nonzero(1).argsort()
-            batches = (to_pixels(uploaded[rows], config.size) for rows in order.split(batch_size))
-            features = torch.cat([network(pixels) for pixels in batches])
-        return features[order.argsort()].float().cpu().numpy()
+        batches = (
+            upload(views[at : at + batch_size], device) for at in range(0, len(views), batch_size)
+        )
+        features = [network(to_pixels(batch, config.size).to(dtype)) for batch in batches]
+        return torch.cat(features).float().cpu().numpy()
 
     return encode

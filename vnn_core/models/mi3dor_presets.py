@@ -10,7 +10,13 @@ def _encoder(name: str, size: int = 224) -> dict[str, Any]:
 
 
 B0, B1 = _encoder("efficientnet_b0.ra_in1k"), _encoder("efficientnet_b1.ra4_e3600_r240_in1k", 240)
-PLAIN = {"label_smoothing": 0, "balance_classes": False, "code_weight": 0, "augment": False}
+PLAIN = {
+    "rate": 1e-3,
+    "label_smoothing": 0,
+    "balance_classes": False,
+    "code_weight": 0,
+    "augment": False,
+}
 TUNED = {"tune_blocks": "all", "batch_size": 8, "encoder_rate": 1e-4}
 
 

@@ -63,7 +63,7 @@ class TokenEncoder(nn.Module):
         tokens, used = self._embed(images)[rows, live], used[rows, live][..., None]
 
         def with_background(computed: Tensor, background: Tensor) -> Tensor:
-            background = background.to(computed.dtype)
+            background = background.to(computed.dtype)  # under autocast
             if len(order) > 1:  # Views with fewer patches are padded with blank ones.
                 computed = computed.where(used, functional.embedding(live, background))
             return torch.cat([computed, functional.embedding(idle, background)], 1)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import faiss
 import numpy as np
 
@@ -9,9 +11,11 @@ from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.ranking import rerank
 
 EXACT_UP_TO = 20_000  # vectors; a larger index searches only the nearest of its clusters
-WANTED_RECALL = 0.97  # of the ten nearest
+WANTED_RECALL = 0.98  # of the ten nearest
+CANDIDATES = 200  # at least so many are found by their short codes, and then compared in full
 CALIBRATION_QUERIES = 256
 TRAINING_VECTORS_PER_CLUSTER = 40
+ROWS_AT_ONCE = 65536
 FILTER_SURPLUS = 4  # times the rows asked for, among which a filter picks
 
 
@@ -45,7 +49,7 @@ class VectorIndex:
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Rows and dot products for each query, best first, among the rows that a mask allows."""
         k = min(k, self._index.ntotal)
-        search = _search_clusters if isinstance(self._index, faiss.IndexIVF) else _search_all
+        search = _search_clusters if isinstance(self._index, faiss.IndexRefine) else _search_all
         found = search(self._index, queries, k, allowed)
         results = []
         for scores, rows in zip(*found, strict=True):
@@ -75,24 +79,37 @@ class VectorIndex:
         return results
 
 
-def _clustered(vectors: np.ndarray) -> faiss.IndexIVF:
-    """An inverted file that probes as many clusters as these vectors need for `WANTED_RECALL`."""
-    count, width = vectors.shape
-    clusters, random = round(2 * count**0.5), np.random.default_rng(0)
-    index = faiss.index_factory(width, f"IVF{clusters},SQfp16", faiss.METRIC_INNER_PRODUCT)
-    index.by_residual = False
-    sample = random.permutation(count)
-    index.train(vectors[sample[: TRAINING_VECTORS_PER_CLUSTER * clusters]])
-    index.add(vectors)
-    index.make_direct_map()
+def _clustered(vectors: np.ndarray) -> faiss.IndexRefine:
+    """An inverted file of one bit a dimension, and beside it the vectors in 16 bits.
 
+    It measures Euclidean distances, which order unit vectors as dot products do, and which lose
+    less to the codes within a tight cluster.
+    """
+    count, width = vectors.shape
+    clusters, turned = round(2 * count**0.5), 8 * math.ceil(width / 8)
+    recipe = f"RR{turned},IVF{clusters},PQ{turned // 4}x4fsr,Refine(SQfp16)"
+    index, sample = faiss.index_factory(width, recipe), np.random.default_rng(0).permutation(count)
+    index.train(vectors[sample[: TRAINING_VECTORS_PER_CLUSTER * clusters]])
+    for start in range(0, count, ROWS_AT_ONCE):
+        index.add(vectors[start : start + ROWS_AT_ONCE])
     queries = vectors[sample[-CALIBRATION_QUERIES:]]
-    _, nearest = faiss.knn(queries, vectors, 11, faiss.METRIC_INNER_PRODUCT)
-    homes = index.quantizer.assign(vectors[nearest[:, 1:].ravel()], 1).reshape(len(queries), -1)
-    probe_order = index.quantizer.assign(queries, clusters)
-    probes_needed = np.take_along_axis(np.argsort(probe_order, axis=1), homes, axis=1) + 1
-    index.nprobe = max(8, int(np.quantile(probes_needed, WANTED_RECALL, method="higher")))
+    _inverted_file(index).nprobe = _probes_needed(index, vectors, queries)
     return index
+
+
+def _probes_needed(index: faiss.IndexRefine, vectors: np.ndarray, queries: np.ndarray) -> int:
+    """How many clusters hold `WANTED_RECALL` of these stored vectors' ten nearest others."""
+    turn = faiss.downcast_index(index.base_index).chain.at(0).apply
+    centres = _inverted_file(index).quantizer
+    _, nearest = faiss.knn(queries, vectors, 11, faiss.METRIC_INNER_PRODUCT)
+    homes = centres.assign(turn(vectors[nearest[:, 1:].ravel()]), 1).reshape(len(queries), -1)
+    probe_order = centres.assign(turn(queries), centres.ntotal)
+    needed = np.take_along_axis(np.argsort(probe_order, axis=1), homes, axis=1) + 1
+    return max(8, int(np.quantile(needed, WANTED_RECALL, method="higher")))
+
+
+def _inverted_file(index: faiss.IndexRefine) -> faiss.IndexIVF:
+    return faiss.extract_index_ivf(index.base_index)
 
 
 def _search_all(
@@ -100,27 +117,26 @@ def _search_all(
 ) -> tuple[np.ndarray, np.ndarray]:
     bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
     selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
-    if isinstance(index, faiss.IndexIVF):
-        settings = faiss.SearchParametersIVF(sel=selector, nprobe=index.nlist)
-        return index.search(queries, k, params=settings)
     return index.search(queries, k, params=faiss.SearchParameters(sel=selector))
 
 
 def _search_clusters(
-    index: faiss.IndexIVF, queries: np.ndarray, k: int, allowed: np.ndarray | None
+    index: faiss.IndexRefine, queries: np.ndarray, k: int, allowed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The number of probes holds for a query's nearest rows only, so a filter picks among those.
 
     A query with too few allowed rows among them is compared with every allowed row.
     """
-    if allowed is None:
-        scores, rows = index.search(queries, k)
-    else:
-        wider = faiss.SearchParametersIVF(nprobe=min(2 * index.nprobe, index.nlist))
-        scores, rows = index.search(queries, FILTER_SURPLUS * k, params=wider)
+    asked, widening = (k, 1) if allowed is None else (FILTER_SURPLUS * k, 2)
+    probes = faiss.SearchParametersIVF(nprobe=widening * _inverted_file(index).nprobe)
+    settings = faiss.IndexRefineSearchParameters(
+        k_factor=max(2, CANDIDATES / asked), base_index_params=probes
+    )
+    squares, rows = index.search(queries, asked, params=settings)
+    if allowed is not None:
         rows[~allowed[rows]] = -1
         first = np.argsort(rows < 0, axis=1, kind="stable")[:, :k]
-        scores, rows = (np.take_along_axis(values, first, axis=1) for values in (scores, rows))
+        squares, rows = (np.take_along_axis(values, first, axis=1) for values in (squares, rows))
     if (short := rows[:, -1] < 0).any():
-        scores[short], rows[short] = _search_all(index, queries[short], k, allowed)
-    return scores, rows
+        squares[short], rows[short] = _search_all(index.refine_index, queries[short], k, allowed)
+    return 1 - squares / 2, rows

@@ -1,13 +1,13 @@
 """Which runs are alive. Nothing waits on this: it only keeps `vnn vacuum` off their work."""
 
 import json
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from vnn_core.store.store import Store
+from vnn_core.timing import repeating
 
 BEAT_SECONDS = 30
 DEAD_AFTER_SECONDS = 600
@@ -15,24 +15,16 @@ DEAD_AFTER_SECONDS = 600
 
 @contextmanager
 def heartbeat(store: Store, run_id: str, started: datetime) -> Iterator[None]:
-    file, stop = store.root / "running" / f"{run_id}.json", threading.Event()
+    file = store.root / "running" / f"{run_id}.json"
 
     def beat() -> None:
         file.write_bytes(json.dumps({"started": started.timestamp(), "seen": time.time()}).encode())
 
-    def keep_beating() -> None:
-        while not stop.wait(BEAT_SECONDS):
-            with suppress(OSError):
-                beat()
-
     beat()
-    thread = threading.Thread(target=keep_beating, daemon=True)
-    thread.start()
     try:
-        yield
+        with repeating(beat, BEAT_SECONDS):
+            yield
     finally:
-        stop.set()
-        thread.join()
         with suppress(OSError):
             file.delete()
 

@@ -19,7 +19,7 @@ class TrainConfig(Settings):
     seed: NonNegativeInt = 0
 
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    rate: PositiveFloat = 1e-3
+    rate: PositiveFloat = 5e-4
     encoder_rate: PositiveFloat = 2e-5
     schedule: Literal["cosine", "constant"] = "cosine"
     momentum: float = Field(0.9, ge=0, lt=1)
