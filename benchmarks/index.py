@@ -3,13 +3,13 @@
 python -m benchmarks.index
 """
 
-import argparse
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 import faiss
 import numpy as np
+import typer
 from threadpoolctl import threadpool_limits
 
 from vnn_core.retrieval.vectors import VectorIndex
@@ -23,7 +23,7 @@ LEAST_RECALL, LEAST_SPEED_UP = 0.95, 10
 Result = TypeVar("Result")
 
 
-def clustered_descriptors(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def clustered_descriptors(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Unit vectors and their clusters, which overlap: each is wider than the cloud of centres.
 
     As within ModelNet10's classes, the i-th axis has variance 1/i. Cluster sizes are log-normal.
@@ -55,8 +55,8 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     return work(), time.process_time() - start
 
 
-def compare(count: int) -> None:
-    everything, labels = clustered_descriptors(count + QUERIES)
+def main(count: int = 1_000_000, seed: int = 0) -> None:
+    everything, labels = clustered_descriptors(count + QUERIES, seed)
     vectors, queries = everything[:count], everything[count:]  # the index never sees the queries
     index, seconds = timed(lambda: VectorIndex.build(vectors))
     print(f"{count} x {WIDTH}: built in {seconds:.0f} s")
@@ -82,7 +82,5 @@ def compare(count: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--vectors", type=int, default=1_000_000)
     with threadpool_limits(1):
-        compare(parser.parse_args().vectors)
+        typer.run(main)

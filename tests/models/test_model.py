@@ -8,6 +8,7 @@ import torch
 
 from tests.models.shapes import clustered
 from vnn_core.errors import VnnError
+from vnn_core.models.blending import in_context, search_vectors
 from vnn_core.models.config import ModelSpec
 from vnn_core.models.model import Model
 from vnn_core.models.presets import load_recipe
@@ -71,6 +72,13 @@ def test_unseen_classes_are_searched_by_general_features(model):
     unseen = model.describe(clustered(6, first_class=3)[0])["search"]
     assert np.median(np.linalg.norm(known[:, GENERAL_SIZE:], axis=1)) > 0.6
     assert not unseen[:, GENERAL_SIZE:].any()
+
+
+def test_an_unsure_model_still_counts_for_shapes_like_its_training_shapes(model):
+    general = model.describe(clustered(30, seed=1)[0])["general"]
+    barely = 0.5 * np.eye(10)[np.arange(30) % 3]
+    vectors = in_context(search_vectors(model.statistics, general, barely))
+    assert np.median(np.linalg.norm(vectors[:, GENERAL_SIZE:], axis=1)) > 0.5
 
 
 @pytest.mark.parametrize(("count", "size"), [(1, 48), (5, 48), (5, 2048)])

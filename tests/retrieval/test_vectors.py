@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from benchmarks.index import recall
+from vnn_core.models.config import RankingConfig
+from vnn_core.models.statistics import unit
 from vnn_core.retrieval import vectors as vectors_module
 from vnn_core.retrieval.vectors import VectorIndex
 
@@ -66,6 +68,24 @@ def test_asking_for_more_than_there_is_gives_all_that_is_allowed(data, index):
     for allowed in (np.arange(COUNT) < count for count in (0, 3, COUNT // 2, COUNT)):
         [(rows, _)] = index.nearest(query, COUNT + 1, allowed)
         assert sorted(rows) == np.flatnonzero(allowed).tolist()
+
+
+def test_tight_classes_keep_their_order_within():
+    """As a trained model's vectors are: nearly all of their length says which class."""
+    rng = np.random.default_rng(0)
+    classes = np.eye(3)[rng.integers(3, size=COUNT + 50)]
+    points = np.c_[0.2 * unit(rng.normal(size=(len(classes), 96))), classes]
+    vectors, queries = np.split(unit(points), [COUNT])
+    found = VectorIndex.build(vectors).nearest(queries, 10)
+    assert recall(found, exact(vectors, queries, np.ones(COUNT, bool))) >= 0.95
+
+
+def test_scores_tell_a_copy_from_a_close_neighbour(data):
+    vectors = unit(np.c_[0.2 * data[0][:300], np.ones(300)])
+    [(rows, scores)] = VectorIndex.exact(vectors).ranked(vectors[:1], 150, RankingConfig())
+    assert (rows[0], f"{scores[0]:.3f}") == (0, "1.000")
+    assert 0.9 < scores[1] < 0.999
+    assert (np.diff(scores) <= 0).all()
 
 
 def test_a_catalog_of_many_copies_is_still_searched_well(data):

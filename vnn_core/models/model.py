@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from vnn_core.errors import VnnError
 from vnn_core.models.blending import fit_familiarity, search_vectors
 from vnn_core.models.config import FORMAT_VERSION, ModelSpec
-from vnn_core.models.statistics import Arrays, fit_general, general_vectors, unit
+from vnn_core.models.statistics import Arrays, fit_general, general_vectors, softmax, unit
 
 if TYPE_CHECKING:
     from vnn_core.models.head_runner import RunHead
@@ -86,13 +86,11 @@ class Model:
         if self.spec.head is None:
             return {"general": general, "search": general}
         descriptors, logits = self._run_head(features)
-        scores = np.exp(logits - logits.max(1, keepdims=True))
-        scores /= scores.sum(1, keepdims=True)
         return {
             "general": general,
             "trained": unit(descriptors),
-            "class_scores": scores,
-            "search": search_vectors(self.statistics, general, scores),
+            "class_scores": softmax(logits),
+            "search": search_vectors(self.statistics, general, logits),
         }
 
     @cached_property

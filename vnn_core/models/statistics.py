@@ -13,6 +13,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
 def narrowing(size: int, limit: int) -> np.ndarray:
     """A fixed (size, limit) random projection, which roughly keeps dot products."""
     # Unlike `Generator`, `RandomState` promises the same numbers in every numpy release.

@@ -7,11 +7,10 @@ from itertools import compress
 import numpy as np
 
 from vnn_core.models.model import Model
-from vnn_core.models.statistics import Arrays, unit
+from vnn_core.models.statistics import Arrays, softmax, unit
 from vnn_core.photos import graph
 from vnn_core.photos.config import PhotoConfig, class_key
 from vnn_core.photos.matcher import MODEL
-from vnn_core.photos.similarity import softmax
 
 SAMPLE = 2000  # of shapes or photos, where the cost grows with the square
 DAMPED_FROM = 5  # times the mean variance between a shape's views

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vnn_core.models.statistics import Arrays, general_vectors, unit
+from vnn_core.models.statistics import Arrays, general_vectors, softmax, unit
 from vnn_core.photos import graph
 from vnn_core.photos.config import PhotoConfig
-from vnn_core.photos.similarity import class_similarity, softmax
+from vnn_core.photos.similarity import class_similarity
 
 SHORTLIST = 1000
 # Beside 1 for the right class or cluster:

@@ -6,11 +6,6 @@ from vnn_core.models.statistics import unit
 from vnn_core.photos.config import PhotoConfig
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
-
-
 def class_similarity(photo: np.ndarray, shapes: np.ndarray, config: PhotoConfig) -> np.ndarray:
     """A score for each row of `shapes` (N, C), given the photo's (C,). Larger is closer."""
     photo, shapes = (_prepared(scores, config) for scores in (photo, shapes))
