@@ -15,6 +15,7 @@ from tests.duplicates.parts import (
     surface,
     turned,
 )
+from vnn_core.catalogs.loading import fetch_file
 from vnn_core.duplicates.distance import build_tree, closest, farthest
 from vnn_core.duplicates.matching import compare
 from vnn_core.duplicates.signature import moments, sketch
@@ -94,6 +95,21 @@ def test_a_simplified_copy_is_found():
     match = check(hills(12), turned(halved(hills(12)), 0, scale=0.1))
     assert (match.relation, match.fit) == ("rescaled", "simplified")
     assert match.scale == pytest.approx(0.1, rel=1e-3)
+
+
+def test_real_meshes_are_found_after_a_simplifier_has_torn_them(real_data):
+    files = sorted(real_data.glob("modelnet10/night_stand/train/*.off"))[:20]
+    meshes = [(mesh.vertices, mesh.faces) for mesh in (fetch_file(file).mesh() for file in files)]
+    assert sum(bool(check(mesh, turned(halved(mesh), 0))) for mesh in meshes) >= 18
+
+
+@pytest.mark.parametrize(
+    ("label", "numbers"), [("night_stand", (59, 60)), ("bathtub", (26, 47)), ("chair", (278, 281))]
+)
+def test_real_designs_that_differ_by_a_part_are_different(real_data, label, numbers):
+    files = (real_data / f"modelnet10/{label}/train/{label}_{n:04}.off" for n in numbers)
+    meshes = [fetch_file(file).mesh() for file in files]
+    assert check(*((mesh.vertices, mesh.faces) for mesh in meshes)) is None
 
 
 def test_a_redesign_with_fewer_faces_is_not_taken_for_a_simplified_copy():

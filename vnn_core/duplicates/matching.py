@@ -10,22 +10,20 @@ import numpy as np
 from vnn_core.duplicates.distance import farthest
 from vnn_core.duplicates.poses import (
     SAME_POINT,
-    gaps_to,
     kept_vertices,
     moved,
+    moved_back,
     pose_by_triangles,
     poses_by_axes,
 )
 from vnn_core.duplicates.records import Fit, Match, Relation
 from vnn_core.duplicates.signature import spreads
+from vnn_core.duplicates.simplification import simplified_limit
 from vnn_core.duplicates.surface import Surface, face_keys
 
 EXACT_LIMIT = 0.004
 REMESHED_LIMIT = 0.025
-# A simplifier keeps close to a watertight surface, but eats into the borders of any other.
-WATERTIGHT_LIMIT, OPEN_LIMIT, ERODED_LIMIT = 0.04, 0.1, 0.35
 FEWER_FACES = 0.9  # with more of the first mesh's count, a difference is one of design
-MIN_STITCHED, NEW_PER_LOST = 0.08, 0.4
 FIRST_LOOK = 256  # faces
 
 
@@ -52,35 +50,15 @@ def _trials(
     coarser = len(second.faces) <= FEWER_FACES * len(first.faces)
     if coarser:
         limits["remeshed"] = min(EXACT_LIMIT + 2 * second.chord_error, REMESHED_LIMIT)
-    if len({first.euler_number, second.euler_number} - {None}) == 2:  # another number of holes
-        limits, coarser = {"exact": SAME_POINT}, False
+    other_holes = len({first.euler_number, second.euler_number} - {None}) == 2
+    if other_holes:
+        limits = {"exact": SAME_POINT}
     if (pose := pose_by_triangles(first, second, hand)) is not None:
-        widest = _simplified_limit(first, second, pose) if coarser else 0
+        widest = 0 if other_holes else simplified_limit(first, second, pose, coarser)
         yield pose, (limits | {"simplified": widest} if widest else limits)
     if np.abs(spreads(first.covariance) - spreads(second.covariance)).max() < REMESHED_LIMIT:
         for pose in poses_by_axes(first, second, hand, max(limits.values())):
             yield pose, limits
-
-
-def _simplified_limit(first: Surface, second: Surface, pose: np.ndarray) -> float:
-    """How far the second surface may stray, by the signs that it was made by collapsing edges.
-
-    That leaves faces that join old vertices to new ones, which removing a part does not. Unlike
-    replacing a part, it also makes few new vertices for those it takes, and all near the surface.
-    """
-    placed = moved(pose, second.vertices)
-    kept = kept_vertices(first.vertex_tree, placed) >= 0
-    all_new, *stitched, _ = np.bincount(kept[second.faces].sum(1), minlength=4)
-    if sum(stitched) < MIN_STITCHED * len(second.faces):
-        return 0
-    if first.euler_number is not None:
-        return WATERTIGHT_LIMIT
-    only_collapsed = (
-        all_new <= sum(stitched)
-        and (~kept).sum() <= NEW_PER_LOST * (len(first.vertices) - kept.sum())
-        and gaps_to(first, placed[~kept]).max() <= OPEN_LIMIT
-    )
-    return ERODED_LIMIT if only_collapsed else OPEN_LIMIT
 
 
 def _measure(
@@ -88,7 +66,7 @@ def _measure(
 ) -> Match | None:
     factor = float(np.linalg.norm(pose[0, :3]))
     placed = moved(pose, second.vertices)
-    returned = (first.vertices - pose[:, 3]) @ pose[:, :3] / factor**2
+    returned = moved_back(pose, first.vertices)
     # Faces that both have need no measuring.
     kept = face_keys(kept_vertices(first.vertex_tree, placed)[second.faces])
     own = face_keys(first.faces)
@@ -105,7 +83,7 @@ def _measure(
                 worst = max(worst, unit * farthest(surface.tree, sample, limit / unit))
         return worst
 
-    at_least = distance(ERODED_LIMIT, FIRST_LOOK)
+    at_least = distance(max(limits.values()), FIRST_LOOK)
     for fit, limit in limits.items():
         if at_least > limit or (deviation := distance(limit)) > limit:
             continue

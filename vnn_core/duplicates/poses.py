@@ -34,6 +34,10 @@ def moved(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ poses[..., :3].mT + poses[..., None, :, 3]
 
 
+def moved_back(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return (points - pose[:, 3]) @ pose[:, :3] / np.square(pose[0, :3]).sum()
+
+
 def kept_vertices(vertices: KDTree, points: np.ndarray) -> np.ndarray:
     """For each point the vertex that is in the same place, or -1."""
     distances, found = vertices.query(points, distance_upper_bound=SAME_POINT)
