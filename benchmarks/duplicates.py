@@ -7,13 +7,13 @@ In "one", a copy has one alteration; in "all", it has them all.
 The copies are rendered and not encoded, so geometry alone must find them.
 """
 
-import argparse
 from collections import Counter
 from pathlib import Path
 
 import fast_simplification
 import numpy as np
 import trimesh
+import typer
 from scipy.spatial.transform import Rotation
 
 from vnn.pipelines.cluster import ray_scope
@@ -49,14 +49,10 @@ def write_copy(source: str, stem: Path, alterations: list[str], rng: np.random.G
     return stem.with_suffix(suffix).name
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("store", help="a store whose catalogs are folders of meshes")
-    parser.add_argument("folder", type=Path, help="where to write the copies")
-    arguments, rng = parser.parse_args(), np.random.default_rng(0)
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-
-    shapes = readable_shapes(Store.open(arguments.store)).to_pylist()
+def main(store: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(0)
+    shapes = readable_shapes(Store.open(store)).to_pylist()
     shapes = [shape for shape in shapes if shape["catalog"] != CATALOG]
     # The limits were chosen on copies of training shapes.
     pool = [shape for shape in shapes if shape["split"] == "test"]
@@ -64,12 +60,12 @@ def main() -> None:
     for number, row in enumerate(rng.choice(len(pool), 2 * COPIES, replace=False)):
         one = ALTERATIONS[number % len(ALTERATIONS)]
         case, alterations = (f"one: {one}", [one]) if number < COPIES else ("all", ALTERATIONS)
-        name = write_copy(pool[row]["uri"], arguments.folder / f"{number:03}", alterations, rng)
+        name = write_copy(pool[row]["uri"], folder / f"{number:03}", alterations, rng)
         planted.append((case, (CATALOG, name), (pool[row]["catalog"], pool[row]["id"])))
 
     with ray_scope():
-        render(str(arguments.folder), arguments.store, CATALOG, up="z")
-        groups = duplicates(arguments.store)
+        render(str(folder), store, CATALOG, up="z")
+        groups = duplicates(store)
     group_of = {(m.catalog, m.id): group.group for group in groups for m in group.members}
     total, found = Counter[str](), Counter[str]()
     for case, copy, original in planted:
@@ -83,4 +79,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

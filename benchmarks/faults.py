@@ -4,7 +4,6 @@ mount -t tmpfs -o size=256m tmpfs SMALL_DISK
 python -m benchmarks.faults SMALL_DISK --seed 0
 """
 
-import argparse
 import random
 import shutil
 import subprocess
@@ -17,6 +16,8 @@ from dataclasses import dataclass, field
 from itertools import cycle, pairwise
 from pathlib import Path
 from unittest.mock import patch
+
+import typer
 
 from benchmarks import audit
 from benchmarks.injection import (
@@ -197,22 +198,18 @@ def _check_work(saboteur: Saboteur, ends: list[float], findings: Findings) -> No
     findings.most_lost_seconds = max(findings.most_lost_seconds, lost)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("small_disk", type=Path, help="a file system that may be filled")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    if shutil.disk_usage(arguments.small_disk).total > LARGEST_DISK:
-        parser.error(f"{arguments.small_disk} would be filled: use a tmpfs of at most 2 GiB")
+def main(small_disk: Path, seed: int = 0) -> None:
+    if shutil.disk_usage(small_disk).total > LARGEST_DISK:
+        raise typer.BadParameter(f"{small_disk} would be filled: use a tmpfs of at most 2 GiB")
     with (
-        tempfile.TemporaryDirectory(dir=arguments.small_disk) as folder,
+        tempfile.TemporaryDirectory(dir=small_disk) as folder,
         Minio(Path(folder)) as minio,
         Proxy(minio.port) as proxy,
         two_node_cluster(minio.job_environment(proxy.port)) as cluster,
     ):
         weak_recipe = cluster.folder / "weak.yaml"
         weak_recipe.write_text("train: {rate: 1.0e-9}")
-        findings = run_steps(plan(arguments.seed, weak_recipe), minio, proxy, cluster)
+        findings = run_steps(plan(seed, weak_recipe), minio, proxy, cluster)
         models = {row["model"] for row in minio.rows(f"{FAULTY}/releases")}
     if findings.faults.total() < FEWEST_FAULTS or len(models) < 2:
         findings.problems.append("too few faults struck, or no night changed the model")
@@ -224,4 +221,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -3,12 +3,12 @@
 python -m benchmarks.queries STORE
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import trimesh
+import typer
 from scipy.spatial import KDTree
 
 from vnn_core.axes import AXES
@@ -27,7 +27,7 @@ def is_twin(one: Mesh, other: Mesh) -> bool:
     return all(KDTree(a).query(b)[0].max() < 1e-3 for a, b in pairs)
 
 
-def main(store: str, count: int, seed: int) -> None:
+def main(store: str, count: int = 200, seed: int = 0) -> None:
     searcher, random = Searcher(store), np.random.default_rng(seed)
     items = searcher.index.items
     uris = dict(zip(items["id"].to_pylist(), items["uri"].to_pylist(), strict=True))
@@ -48,8 +48,4 @@ def main(store: str, count: int, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("store")
-    parser.add_argument("--count", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    main(**vars(parser.parse_args()))
+    typer.run(main)

@@ -3,13 +3,13 @@
 python -m benchmarks.render SOURCE_FOLDER
 """
 
-import argparse
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.render_peers import Moderngl, Pyrender, load, save
@@ -72,8 +72,10 @@ def compare(source: Path, scratch: Path) -> None:
         print(f"{name:38}{each:13.1f}{size / 1e3 / len(files):12.1f}{ratio:16.1f}x")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path)
+def main(source: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        compare(parser.parse_args().source.resolve(), Path(folder))
+        compare(source.resolve(), Path(folder))
+
+
+if __name__ == "__main__":
+    typer.run(main)

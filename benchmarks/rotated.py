@@ -3,11 +3,11 @@
 python -m benchmarks.rotated MODELNET_FOLDER
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import typer
 from scipy.spatial.transform import Rotation
 
 import vnn
@@ -29,7 +29,7 @@ def write_rotated(source: Path, target: Location) -> None:
                 (target / path).write_bytes(off_bytes(turned, mesh.faces))
 
 
-def main(source: Path, size: int) -> None:
+def main(source: Path, size: int = 168) -> None:
     with tempfile.TemporaryDirectory() as folder:
         shapes, config = Location.parse(folder) / "rotated", Path(folder, "config.yaml")
         write_rotated(source, shapes)
@@ -41,7 +41,4 @@ def main(source: Path, size: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path)
-    parser.add_argument("--size", type=int, default=168, help="the encoder's input size")
-    main(**vars(parser.parse_args()))
+    typer.run(main)

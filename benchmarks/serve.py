@@ -5,7 +5,6 @@ python -m benchmarks.serve scale STORE          a query by id with thumbnails, o
 python -m benchmarks.serve load STORE MESH...   eight clients, with a promotion midway
 """
 
-import argparse
 import io
 import random
 import shutil
@@ -17,12 +16,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import psutil
 import pyarrow as pa
 import requests
+import typer
 from PIL import Image
 
 from tests.service.servers import Server, promote_another_model, serving, wait_for
@@ -189,16 +189,16 @@ def _megabytes(processes: list[psutil.Process]) -> float:
     return total / 1e6
 
 
-if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (mesh, scale, load)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("measure", choices=measures)
-    parser.add_argument("store", type=Path)
-    parser.add_argument("meshes", type=Path, nargs="*")
-    arguments = parser.parse_args()
-    if arguments.measure != "scale" and not arguments.meshes:
-        parser.error("give some mesh files")
+def main(
+    measure: Literal["mesh", "scale", "load"],
+    store: Path,
+    meshes: Annotated[list[Path] | None, typer.Argument()] = None,
+) -> None:
+    if measure != "scale" and not meshes:
+        raise typer.BadParameter("give some mesh files")
     with tempfile.TemporaryDirectory() as folder:
-        measures[arguments.measure](arguments.store, arguments.meshes, Path(folder))
+        {"mesh": mesh, "scale": scale, "load": load}[measure](store, meshes or [], Path(folder))
+
+
+if __name__ == "__main__":
+    typer.run(main)

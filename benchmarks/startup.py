@@ -3,11 +3,12 @@
 python -m benchmarks.startup STORE MESH
 """
 
-import argparse
 import statistics
 import subprocess
 import sys
 import time
+
+import typer
 
 from vnn_core.retrieval.searcher import Searcher
 
@@ -35,7 +36,4 @@ def main(store: str, mesh: str) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("store")
-    parser.add_argument("mesh")
-    main(**vars(parser.parse_args()))
+    typer.run(main)

@@ -21,6 +21,7 @@ LOOPBACK_ONLY = {
     "NCCL_SOCKET_IFNAME": "lo",
 }
 
+QUICK_SECONDS = 20  # of CPU time: about what it takes to start Ray and a pool of actors
 UNBOUNDED_NODES = 100  # planned for, in a node group with no maximum
 
 _scopes: list[ExitStack] = []
@@ -41,21 +42,33 @@ def ray_scope() -> Iterator[None]:
         yield
 
 
+def is_embedded() -> bool:
+    return _address() == "local"
+
+
+def is_quick(cpu_seconds: float) -> bool:
+    """Whether this process should do such work itself. With RAY_ADDRESS set, Ray gets it all."""
+    return cpu_seconds < QUICK_SECONDS and "RAY_ADDRESS" not in os.environ
+
+
 def connect() -> Capacity:
     import ray
 
     if not ray.is_initialized():
         _scopes[0].callback(ray.shutdown)
-        address = os.environ.get("RAY_ADDRESS", "local")
         # Ray's native log calls every Ray Data actor's arguments an error, on stderr.
         quiet = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
         _scopes[0].enter_context(patch.dict(os.environ, quiet))
         with ExitStack() as starting:
-            if address == "local":
+            if is_embedded():
                 _scopes[0].enter_context(patch.dict(os.environ, LOOPBACK_ONLY))
                 starting.enter_context(_embedded_start())
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            ray.init(_address(), log_to_driver=False, logging_level=logging.ERROR)
     return _capacity()
+
+
+def _address() -> str:
+    return os.environ.get("RAY_ADDRESS", "local")
 
 
 def _capacity() -> Capacity:

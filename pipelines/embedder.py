@@ -1,13 +1,13 @@
 """Ray Data actors that write the features and descriptors which the store lacks."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from vnn.pipelines.cluster import connect
+from vnn.pipelines.cluster import connect, is_quick
 from vnn.pipelines.commits import committing
 from vnn.pipelines.runs import current_run, progress
 from vnn_core.models.config import ModelSpec
@@ -20,8 +20,10 @@ from vnn_core.store.registry import load_model
 from vnn_core.store.store import Store
 
 VIEWS_PER_FILE = {"cpu": 1536, "cuda": 24576}  # some seconds of an actor's work
+FEWEST_ROUNDS = 3
 SIGLIP_COST = 8  # in views of the default encoder
 DESCRIPTORS_PER_FILE = 2048
+SECONDS_PER_VIEW, SECONDS_PER_DESCRIPTOR = 0.025, 0.002  # roughly, on one core
 
 
 class Chunk(NamedTuple):
@@ -47,8 +49,8 @@ class Job(NamedTuple):
 class Embedder:
     """Loads the encoder and the model once, when it first needs them."""
 
-    def __init__(self, store: Store, job: Job, device: str) -> None:
-        self.store, self.device = store, device
+    def __init__(self, store: Store, job: Job, device: str, threads: int | None) -> None:
+        self.store, self.device, self.threads = store, device, threads
         self.encoding, self.model_id, self.describe = job
 
     @cached_property
@@ -59,14 +61,9 @@ class Embedder:
     def encoder(self) -> Callable[[np.ndarray], np.ndarray]:
         from vnn_core.photos.encoders import open_encoder
 
-        return open_encoder(self.encoding.encoder, self.model, threads=1, device=self.device)
+        return open_encoder(self.encoding.encoder, self.model, self.threads, self.device)
 
-    def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[str]]:
-        encode, keys, refs = json.loads(batch["item"][0])
-        written = self._embed(Chunk(encode, keys, [RowRef(*ref) for ref in refs]))
-        return {"written": [json.dumps(written)]}
-
-    def _embed(self, chunk: Chunk) -> Written:
+    def __call__(self, chunk: Chunk) -> Written:
         store, written = self.store, Written(len(chunk.keys), [], [])
         if chunk.encode:
             features = np.concatenate(list(self._encode(chunk.refs)))
@@ -123,44 +120,34 @@ def _fill(keys: Sequence[str], job: Job) -> None:
     phase = "encode" if to_encode else "describe"
     unit = "photo" if job.encoding.recipe == PICTURES else "shape"
     with run.phase(phase), progress(phase, len(missing), unit) as bar:
-        for written in committing(_run_actors(to_encode, to_describe, job), commit):
+        for written in committing(_embed(to_encode, to_describe, job), commit):
             bar.update(written.shapes)
             run.counts["encoded"] += sum(file.rows for file in written.features)
             run.counts["described"] += sum(file.rows for file in written.descriptors)
 
 
-def _run_actors(
+def _embed(
     to_encode: dict[str, RowRef], to_describe: dict[str, RowRef], job: Job
 ) -> Iterator[Written]:
+    store = current_run().store
+    cost = len(job.encoding.views) * (1 if job.encoding.encoder else SIGLIP_COST)
+
+    def chunks(device: str, slots: int) -> list[Chunk]:
+        """Of equal size, in whole rounds, so that all the actors end together."""
+        rounds = math.ceil(cost * len(to_encode) / VIEWS_PER_FILE[device] / slots)
+        size = math.ceil(len(to_encode) / max(FEWEST_ROUNDS, rounds) / slots) or 1
+        return [*_chunks(True, to_encode, size), *_chunks(False, to_describe, DESCRIPTORS_PER_FILE)]
+
+    seconds = SECONDS_PER_VIEW * cost * len(to_encode) + SECONDS_PER_DESCRIPTOR * len(to_describe)
+    if is_quick(seconds):
+        return map(Embedder(store, job, "cpu", threads=None), chunks("cpu", 1))
     capacity = connect()
-    import ray.data
+    from vnn.pipelines.datasets import map_on_actors
 
-    from vnn.pipelines.datasets import quiet_ray_data
-
-    quiet_ray_data()
     device = "cuda" if capacity.gpus and to_encode else "cpu"
     slots = capacity.gpus if device == "cuda" else capacity.cpus
-    cost = len(job.encoding.views) * (1 if job.encoding.encoder else SIGLIP_COST)
-    most = max(1, VIEWS_PER_FILE[device] // cost)
-    even = max(4, -(-len(to_encode) // (4 * slots)))
-    chunks = [
-        *_chunks(True, to_encode, min(most, even)),
-        *_chunks(False, to_describe, DESCRIPTORS_PER_FILE),
-    ]
-    # Actors fetch their own rows, so no reading task competes with them for a CPU.
-    dataset = ray.data.from_items(list(map(json.dumps, chunks)), override_num_blocks=len(chunks))
-    results = dataset.map_batches(
-        Embedder,
-        fn_constructor_args=(current_run().store, job, device),
-        compute=ray.data.ActorPoolStrategy(
-            size=min(slots, len(chunks)), max_tasks_in_flight_per_actor=1
-        ),
-        num_cpus=1,
-        num_gpus=int(device == "cuda"),
-    )
-    for row in results.iter_rows():
-        shapes, *tables = json.loads(row["written"])
-        yield Written(shapes, *([DataFile(*file) for file in files] for files in tables))
+    embedder = partial(Embedder, store, job, device, threads=1)
+    return map_on_actors(embedder, chunks(device, slots), slots, int(device == "cuda"))
 
 
 def _chunks(encode: bool, refs: dict[str, RowRef], size: int) -> Iterator[Chunk]:

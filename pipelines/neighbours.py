@@ -1,8 +1,7 @@
 #!/usr/bin/env python
 """Stage: write the "similar items" of every shape, as search would give them."""
 
-import json
-from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,8 +9,9 @@ import pyarrow as pa
 from typer import Option
 
 from vnn.pipelines import options
-from vnn.pipelines.cluster import connect
+from vnn.pipelines.cluster import connect, is_quick
 from vnn.pipelines.command import run_as_script
+from vnn.pipelines.ranker import search_seconds
 from vnn.pipelines.runs import Summary, current_run, progress, stage
 from vnn_core.retrieval.index import Index
 from vnn_core.store.parquet import DataFile, RowRef
@@ -32,7 +32,7 @@ def neighbours(
     release = require_release(run.store)
     if _stored(run.store) != {"index": release.index, "k": k}:
         with run.phase("neighbours"):
-            files = _write_on_actors(run.store, release, k)
+            files = _write(run.store, release, k)
             names = {file.name for file in files}
             run.store.neighbours.commit(
                 lambda present: ([], []) if names & present.keys() else (files, list(present))
@@ -53,30 +53,19 @@ def _stored(store: Store) -> dict[str, Any] | None:
     return store.neighbours.take(refs, ["index", "k"]).to_pylist()[0] if refs else None
 
 
-def _write_on_actors(store: Store, release: Release, k: int) -> list[DataFile]:
+def _write(store: Store, release: Release, k: int) -> list[DataFile]:
+    count, finder = release.shapes, partial(_Finder, store, release, k)
+    if is_quick(search_seconds(count, count)):
+        return finder()(range(count))
     cpus = connect().cpus
-    import ray.data
+    from vnn.pipelines.datasets import map_on_actors
 
-    from vnn.pipelines.datasets import quiet_ray_data
-
-    quiet_ray_data()
-    count = len(Index(store, release.index).items)
-    blocks = -(-count // min(SHAPES_PER_FILE, max(512, count // (4 * cpus))))
-    results = (
-        ray.data.range(count, override_num_blocks=blocks)
-        .materialize()
-        .map_batches(
-            _Finder,
-            fn_constructor_args=(store, release, k),
-            compute=ray.data.ActorPoolStrategy(size=min(cpus, blocks)),
-            num_cpus=1,
-        )
-    )
-    files = []
-    with progress("neighbours", count) as bar:
-        for result in results.iter_rows():
-            files += [DataFile(*file) for file in json.loads(result["files"])]
-            bar.update(result["shapes"])
+    size = min(SHAPES_PER_FILE, max(QUERIES_AT_ONCE, -(-count // (4 * cpus))))
+    blocks, files = [range(count)[start : start + size] for start in range(0, count, size)], []
+    with progress("neighbours", len(blocks), "file") as bar:
+        for written in map_on_actors(finder, blocks, cpus):
+            files += written
+            bar.update()
     return files
 
 
@@ -86,11 +75,9 @@ class _Finder:
         self.index = Index(store, release.index)
         self.ranking = load_model(store, release.model).spec.ranking
 
-    def __call__(self, batch: Mapping[str, np.ndarray]) -> dict[str, list]:
-        rows = batch["id"]
+    def __call__(self, rows: range) -> list[DataFile]:
         blocks = np.array_split(rows, -(-len(rows) // QUERIES_AT_ONCE))
-        files = self.store.neighbours.write_file(None, [pa.concat_tables(map(self._rows, blocks))])
-        return {"shapes": [len(rows)], "files": [json.dumps(files)]}
+        return self.store.neighbours.write_file(None, [pa.concat_tables(map(self._rows, blocks))])
 
     def _rows(self, shapes: np.ndarray) -> pa.Table:
         vectors, names = self.index.vectors, self.index.items.select(["catalog", "id"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vnn.pipelines.cluster import connect
+from vnn.pipelines.cluster import connect, is_quick
 from vnn.pipelines.runs import progress
 from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.vectors import VectorIndex
@@ -34,11 +34,26 @@ class Ranking:
 
 def rank(queries: np.ndarray, gallery: np.ndarray, config: RankingConfig | None) -> Ranking:
     """Re-ranked by `config`, or by dot product alone."""
-    cpus = connect().cpus
+    k = max(NEIGHBOURS, config.shortlist if config else 0)
+    if is_quick(search_seconds(len(queries), len(gallery))):
+        results = _rank_block(queries, gallery, k, config)
+    else:
+        results = _rank_on_ray(queries, gallery, k, config)
+    rows, scores = map(np.stack, zip(*results, strict=True))
+    return Ranking(queries, gallery, rows, scores)
+
+
+def search_seconds(queries: int, gallery: int) -> float:
+    """Roughly, on one core."""
+    return queries * (0.002 + 5e-8 * gallery)
+
+
+def _rank_on_ray(
+    queries: np.ndarray, gallery: np.ndarray, k: int, config: RankingConfig | None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    size = min(QUERIES_PER_TASK, -(-len(queries) // (2 * connect().cpus)))
     import ray
 
-    k = max(NEIGHBOURS, config.shortlist if config else 0)
-    size = min(QUERIES_PER_TASK, -(-len(queries) // (2 * cpus)))
     remote, shared = ray.remote(_rank_block), ray.put(gallery)
     tasks = [
         remote.remote(queries[start : start + size], shared, k, config)
@@ -49,8 +64,7 @@ def rank(queries: np.ndarray, gallery: np.ndarray, config: RankingConfig | None)
         for task in tasks:
             results += ray.get(task)
             bar.update(len(results) - bar.n)
-    rows, scores = map(np.stack, zip(*results, strict=True))
-    return Ranking(queries, gallery, rows, scores)
+    return results
 
 
 def _rank_block(

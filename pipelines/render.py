@@ -61,8 +61,8 @@ def open_catalog(
     up: Axis | None,
     labels: LabelSource | None,
     confirm: bool,
-    multimodal: bool | None,
-    photos: str | None,
+    multimodal: bool | None = None,
+    photos: str | None = None,
 ) -> tuple[Catalog, Listing]:
     """List a source, and add its photos. What is not given stays as it was at the last update."""
     run, uri = current_run(), Location.parse(source).uri

@@ -1,11 +1,9 @@
 #!/usr/bin/env python
 """Stage: train a View N-gram Network on the store's labelled shapes, and use it if it is better."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -82,9 +80,9 @@ def _run_workers(
     scaling = _scaling(recipe, len(examples.train), workers)
     import ray
     from ray.train import FailureConfig, RunConfig, ScalingConfig
-    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-    from vnn.pipelines.train_worker import OwnRendezvous, TrainJob, train_loop
+    from vnn.pipelines.train_setup import OwnRendezvous, RayTrainer
+    from vnn.pipelines.train_worker import TrainJob, train_loop
 
     store, classes, count = current_run().store, examples.classes, len(examples.train)
     numbers = {label: number for number, label in enumerate(classes)}
@@ -94,7 +92,7 @@ def _run_workers(
     job = TrainJob(
         store, model_id, recipe, examples.catalogs, classes, refs, labels, count, checkpoint
     )
-    trainer = DataParallelTrainer(
+    trainer = RayTrainer(
         train_loop,
         train_loop_config={"job": ray.put(job), "threads": scaling["resources_per_worker"]["CPU"]},
         backend_config=OwnRendezvous(),
@@ -108,10 +106,7 @@ def _run_workers(
     )
     say(f"training on {count} shapes of {len(classes)} classes; workers: {scaling['num_workers']}")
     try:
-        with (
-            _epoch_progress(model_id, recipe.train.epochs_for(count)),
-            patch.dict(os.environ, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.25"),
-        ):
+        with _epoch_progress(model_id, recipe.train.epochs_for(count)):
             trainer.fit()
     except ray.train.TrainingFailedError as error:
         causes = getattr(error, "worker_failures", {}).values()

@@ -1,28 +1,23 @@
 """What each Ray Train worker runs."""
 
 import os
-import socket
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import ray
 import ray.train
-from ray.train.backend import Backend, BackendConfig
-from ray.train.collective import broadcast_from_rank_zero
 
 from vnn.pipelines.train_inputs import CachedFeatures, StreamedViews
+from vnn.pipelines.train_setup import join_process_group
 from vnn_core.location import Location
 from vnn_core.models.presets import Recipe
 from vnn_core.store.history import History
 from vnn_core.store.parquet import RowRef
 from vnn_core.store.registry import save_model
 from vnn_core.store.store import Store
-
-if TYPE_CHECKING:
-    import torch
 
 CHECKPOINT_SHARE = 0.05  # of the training time
 LONGEST_WAIT = 30  # seconds after which the end of an epoch is checkpointed at any cost
@@ -42,16 +37,6 @@ class TrainJob:
     checkpoint: Location
 
 
-class _SharedGpus(Backend):
-    share_cuda_visible_devices = True  # NCCL needs to see a node's other GPUs
-
-
-class OwnRendezvous(BackendConfig):
-    """Workers form their own process group: torch's default one listens on every interface."""
-
-    backend_cls = _SharedGpus
-
-
 def train_loop(config: dict[str, Any]) -> None:
     # Threads that spin while they wait make training several times slower on a shared CPU.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -64,7 +49,7 @@ def train_loop(config: dict[str, Any]) -> None:
     settings, context, device = job.recipe.train, ray.train.get_context(), get_device()
     rank, workers = context.get_world_rank(), context.get_world_size()
     torch.set_num_threads(config["threads"])
-    _join_process_group(rank, workers, device)
+    join_process_group(rank, workers, device)
     inputs = (CachedFeatures if settings.frozen else StreamedViews)(job.store, job.refs)
 
     def labelled(rows: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -99,7 +84,9 @@ def train_loop(config: dict[str, Any]) -> None:
     if rank == 0:
         history.publish()
         facts = {"catalogs": job.catalogs, "shapes": job.train_count, "classes": len(job.classes)}
-        save_model(job.store, job.model_id, trainer.model(), job.recipe, **facts)
+        model = trainer.model()
+        save_model(job.store, job.model_id, model, job.recipe, **facts)
+        model.prepare()  # while torch is loaded
 
 
 def worker_batches(order: np.ndarray, size: int, rank: int, workers: int) -> list[np.ndarray]:
@@ -110,20 +97,3 @@ def worker_batches(order: np.ndarray, size: int, rank: int, workers: int) -> lis
 
 def _cut(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
-def _join_process_group(rank: int, workers: int, device: "torch.device") -> None:
-    import torch
-    from torch import distributed
-
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    if workers == 1:
-        return
-    listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if rank == 0 else None
-    host, port = broadcast_from_rank_zero(listener and listener.getsockname()[:2])
-    rendezvous = distributed.TCPStore(
-        host, port, workers, rank == 0, master_listen_fd=listener and listener.detach()
-    )
-    backend = "nccl" if device.type == "cuda" else "gloo"
-    distributed.init_process_group(backend, store=rendezvous, rank=rank, world_size=workers)

@@ -14,9 +14,10 @@ from pydantic import ValidationError
 from tests.models.shapes import cosines, rendered
 from vnn_core.errors import VnnError
 from vnn_core.models import encoding, exporting
-from vnn_core.models.config import EncoderConfig
+from vnn_core.models.config import EncoderConfig, ModelSpec
 from vnn_core.models.devices import to_pixels
-from vnn_core.models.encoding import ViewEncoder, prepare
+from vnn_core.models.encoding import ViewEncoder
+from vnn_core.models.model import Model
 from vnn_core.models.network import ViewNetwork
 from vnn_core.models.runtime import cached_graph
 
@@ -42,6 +43,15 @@ def test_int8_agrees_with_fp32_on_what_tells_views_apart(views, fast, exact):
     found, expected = fast(views), exact(views).astype(np.float32)
     assert (found.dtype, found.shape) == (np.float16, (6, 768))
     assert cosines(found - expected.mean(0), expected - expected.mean(0)).min() > 0.96
+
+
+def test_queries_and_catalogs_may_come_from_different_arithmetic(fast, exact):
+    views = rendered(8, classes=2)[0][:, 1:3]
+    sides = [np.stack([encode(shape) for shape in views]) for encode in (fast, exact)]
+    for queries, catalog in (sides, sides[::-1]):
+        model = Model.untrained(ModelSpec(), catalog)
+        likeness = model.describe(queries)["search"] @ model.describe(catalog)["search"].T
+        assert likeness.argmax(1).tolist() == list(range(8))
 
 
 def test_the_default_is_int8_that_cannot_overflow_without_vnni():
@@ -101,7 +111,7 @@ def test_missing_weights_are_an_error(tmp_path, monkeypatch):
     assert not timm.is_model_pretrained("resnet34d.none")
     for name in ("no_such_network", "resnet34d.none", "vit_small_patch16_18x2_224"):
         with pytest.raises(VnnError, match=name):
-            prepare(EncoderConfig(name=name))
+            ViewEncoder(EncoderConfig(name=name))
     with pytest.raises(VnnError, match="not the weights"):
         ViewEncoder(EncoderConfig(weights="0" * 64))
     with pytest.raises(ValidationError):

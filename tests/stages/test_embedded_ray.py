@@ -24,11 +24,13 @@ def marked(mark):
     return found
 
 
-def start(arguments, mark, **settings):
+def start(arguments, mark, variables=(), **settings):
     command = [sys.executable, "-P", "-m", "vnn", *map(str, arguments)]
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "GLOO_"))}
     # Ray's workers overwrite their environment with a title unless told not to.
-    environment |= {"VNN_TEST_MARK": mark, "SPT_NOENV": "1", "HF_HUB_OFFLINE": "1"}
+    environment |= {"VNN_TEST_MARK": mark, "SPT_NOENV": "1", "HF_HUB_OFFLINE": "1"} | dict(
+        variables
+    )
     return subprocess.Popen(command, env=environment, start_new_session=True, **settings)
 
 
@@ -43,7 +45,8 @@ def test_a_whole_run_stays_on_loopback_among_a_users_own_packages(catalog, tmp_p
         (tmp_path / name / "__init__.py").write_text("raise RuntimeError('the wrong package')")
     mark, commands, addresses = uuid.uuid4().hex, set(), set()
     arguments = ["run", catalog, "--store", "store", "--preset", "tiny", "--workers", 2]
-    with start(arguments, mark, cwd=tmp_path) as run:
+    # With this address, even so little work goes to actors and tasks.
+    with start(arguments, mark, {"RAY_ADDRESS": "local"}, cwd=tmp_path) as run:
         while run.poll() is None:
             time.sleep(1)
             processes = marked(mark)
@@ -55,16 +58,18 @@ def test_a_whole_run_stays_on_loopback_among_a_users_own_packages(catalog, tmp_p
     assert run.returncode == 0
     assert_all_ended(mark)
     assert any("gcs_server" in command for command in commands), "it started no Ray of its own"
+    assert any("MapWorker" in command for command in commands)
     assert not any("dashboard.py" in command for command in commands), "that asks for metadata"
     assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
 
 
+@pytest.mark.usefixtures("cluster")
 def test_ctrl_c_leaves_no_process_behind(catalog, tmp_path):
     mark = uuid.uuid4().hex
     arguments = ["run", catalog, "--store", tmp_path, "--preset", "tiny", "--up", "z"]
     with start(arguments, mark, stderr=subprocess.PIPE, text=True) as run:
         next(line for line in run.stderr if line.startswith(("encode", "up axis")))
-        assert len(marked(mark)) > 3
+        assert "gcs_server" in [process.name() for process in marked(mark)], "it joined another Ray"
         os.killpg(run.pid, signal.SIGINT)
         assert "Traceback" not in run.stderr.read()
     assert run.returncode != 0

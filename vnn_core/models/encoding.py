@@ -48,12 +48,6 @@ class ViewEncoder:
         return self._encode(views).astype(np.float16)
 
 
-def prepare(config: EncoderConfig, weights: bytes | None = None) -> None:
-    """Download and convert the encoder, unless this machine's cache already holds it."""
-    _check_weights(config, weights)
-    _graph(config, weights)
-
-
 def _check_weights(config: EncoderConfig, weights: bytes | None) -> None:
     if config.weights != (weights and weights_digest(weights)):
         raise VnnError(f"these are not the weights of {config.name} that the model names")

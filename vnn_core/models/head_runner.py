@@ -24,7 +24,7 @@ def head_runner(config: HeadConfig, weights: Arrays, view_count: int) -> RunHead
     def export() -> bytes:
         import torch
 
-        from vnn_core.models.exporting import trace
+        from vnn_core.models.graphs import trace
 
         example = torch.zeros(2, view_count, len(weights["centre"]))
         return trace(_load(config, weights), example, free_axis=0, with_weights=False)

@@ -93,6 +93,10 @@ class Model:
             "search": search_vectors(self.statistics, general, logits),
         }
 
+    def prepare(self) -> None:
+        """Put the head's graph in this machine's cache, so that `describe` will need no torch."""
+        _ = self._run_head
+
     @cached_property
     def _run_head(self) -> "RunHead":
         from vnn_core.models.head_runner import head_runner

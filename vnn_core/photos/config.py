@@ -11,7 +11,7 @@ from vnn_core.settings import Settings
 SIGLIP = "google/siglip-base-patch16-224"
 SIGLIP_SIZE, SIGLIP_TOKENS, SIGLIP_WIDTH = 224, 64, 768
 
-MATCHER_VERSION = 2  # Raise it whenever the same features give another photo index.
+MATCHER_VERSION = 3  # Raise it whenever the same features give another photo index.
 
 Similarity = Literal["dot", "cosine", "normalised-dot", "cross-entropy"]
 

@@ -16,7 +16,7 @@ from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-PROMPTS = ("a photo of a {}", "a 3d model of a {}")
+PROMPTS = ("a photo of a {}", "{}")
 MOST_TOKENS = 50  # of SigLIP's 64; the prompts take the rest
 
 

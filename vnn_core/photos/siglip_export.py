@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from vnn_core.errors import VnnError
 from vnn_core.models.devices import mixed_precision
-from vnn_core.models.exporting import quantised, trace
+from vnn_core.models.graphs import quantised, trace
 from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE, SIGLIP_TOKENS
 
 

@@ -8,6 +8,7 @@ from vnn_core.axes import Axis
 from vnn_core.settings import Settings
 
 RENDERER_VERSION = 1  # Raise it whenever the same mesh and recipe give other pixels.
+THUMBNAIL_VIEW = 1  # the first that shows two sides
 MAX_SIDE, MAX_AREA = 0.9, 0.3  # Shares of the view that the silhouette may take.
 
 

@@ -13,8 +13,8 @@ from vnn_core.catalogs.names import is_image
 from vnn_core.errors import VnnError
 from vnn_core.images import decode_image, fit_image
 from vnn_core.location import Location
-from vnn_core.rendering.recipe import RenderRecipe
-from vnn_core.reports.thumbnails import SIZE, VIEW, Thumbnails, thumbnail
+from vnn_core.rendering.recipe import THUMBNAIL_VIEW, RenderRecipe
+from vnn_core.reports.thumbnails import SIZE, Thumbnails, thumbnail
 from vnn_core.retrieval.searcher import Hit, Searcher
 from vnn_core.text import one_line
 
@@ -80,7 +80,7 @@ def _query_picture(
 
     mesh = fetch_file(query).mesh()
     up = up or mesh.up or choose_up(up_evidence(mesh)[None])
-    return thumbnail(render_views(mesh, RenderRecipe(size=SIZE), up, [VIEW])[0])
+    return thumbnail(render_views(mesh, RenderRecipe(size=SIZE), up, [THUMBNAIL_VIEW])[0])
 
 
 def _words(words: str) -> Image.Image:

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
+from vnn_core.rendering.recipe import THUMBNAIL_VIEW
 from vnn_core.store.arrays import read_views
 from vnn_core.store.registry import current_release
 from vnn_core.store.store import Store
 
 SIZE = 144
-VIEW = 1  # a three-quarter view, in either rig
 
 
 class Thumbnails:
@@ -28,7 +28,7 @@ class Thumbnails:
     def image(self, catalog: str, shape_id: str) -> Image.Image:
         """Blank for a shape that has left the store."""
         ref = self._refs.get(self._keys.get((catalog, shape_id), ""))
-        return thumbnail(read_views(self._store, [ref])[0, VIEW] if ref else None)
+        return thumbnail(read_views(self._store, [ref])[0, THUMBNAIL_VIEW] if ref else None)
 
     def uri(self, catalog: str, shape_id: str) -> str:
         picture = io.BytesIO()

@@ -13,6 +13,7 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Res
 from vnn_core.axes import Axis
 from vnn_core.catalogs.names import IMAGE_SUFFIXES
 from vnn_core.meshes.formats import MESH_SUFFIXES
+from vnn_core.rendering.recipe import THUMBNAIL_VIEW
 from vnn_core.retrieval.searcher import Hit
 from vnn_core.service import replies
 from vnn_core.service.edition import Edition, Mask
@@ -21,7 +22,6 @@ from vnn_core.service.live import Live
 from vnn_core.store.table import Row
 
 MAX_RESULTS = 1000
-THUMBNAIL_VIEW = 1  # the first that shows two sides
 SPOOL_BYTES = 8 << 20  # a larger upload waits for its turn on disk
 
 router = APIRouter(prefix="/api")
