@@ -11,9 +11,9 @@ from itertools import permutations
 import numpy as np
 import typer
 
+from benchmarks.heads import mean_average_precision, trainer_epochs
 from benchmarks.peers import timm_encoder
 from benchmarks.samples import sample_views
-from benchmarks.train_head import mean_average_precision, trainer_epochs
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.metrics.scoring import score
 from vnn_core.models.config import EncoderConfig, ModelSpec

@@ -13,20 +13,17 @@ import torch
 import typer
 from torch import Tensor, nn
 
+from benchmarks.heads import RECIPE, mean_average_precision, trainer_epochs
 from benchmarks.peers import PlainHead
-from vnn_core.metrics.scoring import score
-from vnn_core.models.presets import load_recipe
 from vnn_core.models.statistics import unit
 from vnn_core.retrieval.index import readable_shapes
 from vnn_core.store.arrays import read_features
 from vnn_core.store.examples import examples_of
 from vnn_core.store.keys import features_partition
 from vnn_core.store.store import Store
-from vnn_core.training.trainer import Trainer
 
 Epochs = Iterator[Callable[[Tensor], Tensor]]  # after each epoch, what gives descriptors
 Labelled = tuple[np.ndarray, np.ndarray]
-RECIPE = load_recipe()
 
 
 def training_set(uri: str) -> list[Labelled]:
@@ -59,31 +56,9 @@ def plain(features: np.ndarray, labels: np.ndarray) -> Epochs:
         yield lambda held_out: head.describe((held_out - mean) / std)
 
 
-def trainer_epochs(
-    features: np.ndarray, labels: np.ndarray, seed: int = 0, device: str = "cpu"
-) -> Iterator[Trainer]:
-    """The default recipe as a training worker runs it. The shapes must be in random order."""
-    config = RECIPE.train.model_copy(update={"seed": seed})
-    spec = RECIPE.model_spec([str(label) for label in range(labels.max() + 1)])
-    trainer, rng = (
-        Trainer(spec, config, features[:1024], len(features), device),
-        np.random.default_rng(seed),
-    )
-    for _ in range(config.epochs_for(len(features))):
-        batches = np.array_split(
-            rng.permutation(len(features)), config.steps_per_epoch(len(features))
-        )
-        trainer.train_epoch((features[rows], labels[rows]) for rows in batches)
-        yield trainer
-
-
 def ours(features: np.ndarray, labels: np.ndarray) -> Epochs:
     for trainer in trainer_epochs(features, labels):
         yield lambda held_out, head=trainer.learner.head: head.eval()(held_out)[0]
-
-
-def mean_average_precision(vectors: np.ndarray, labels: list) -> float:
-    return score("modelnet", lambda rows: -vectors[rows] @ vectors.T, labels, labels).metrics["mAP"]
 
 
 def curve(epochs: Epochs, features: np.ndarray, labels: np.ndarray) -> list[tuple[float, float]]:

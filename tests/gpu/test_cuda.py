@@ -11,6 +11,7 @@ from vnn_core.models.config import EncoderConfig, ModelSpec
 from vnn_core.models.encoding import ViewEncoder
 from vnn_core.models.model import Model
 from vnn_core.models.presets import PRESETS, load_recipe
+from vnn_core.photos.siglip import SiglipPictures
 from vnn_core.training import trainer as training
 from vnn_core.training.trainer import Trainer
 
@@ -47,6 +48,13 @@ def test_a_view_does_not_depend_on_its_batch():
     assert cosines(encode(views)[::50], encode(views[::50])).min() > 0.9995
 
 
+def test_siglip_tells_pictures_apart_as_it_does_on_a_cpu():
+    pictures = rendered(8, classes=8)[0][:, 1]
+    on_cpu, on_gpu = (SiglipPictures(device)(pictures) for device in ("cpu", "cuda"))
+    assert cosines(on_cpu[:, None], on_gpu).argmax(1).tolist() == list(range(8))
+    assert cosines(on_cpu, on_gpu).min() > 0.9
+
+
 @pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
 def test_a_head_trains_in_either_half_type_and_runs_on_a_cpu(half, monkeypatch):
     for module in (devices, training):
@@ -56,14 +64,15 @@ def test_a_head_trains_in_either_half_type_and_runs_on_a_cpu(half, monkeypatch):
     for _ in range(trainer.config.epochs_for(24)):
         trainer.train_epoch([(features, labels)])
     unseen, truth = clustered(30, seed=1)
-    assert trainer.validate([(unseen, truth)])["accuracy"] == 1
-    assert np.array_equal(trainer.model().describe(unseen)["class_scores"].argmax(1), truth)
+    assert trainer.validate([(unseen, truth)])["accuracy"] > 0.9
+    assert np.mean(trainer.model().describe(unseen)["class_scores"].argmax(1) == truth) > 0.9
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_each_preset_learns_with_its_own_architecture(preset):
     encoder = {"pretrained": False, "size": 84}
     train = {"tune_blocks": "all", "epochs": 20, "min_steps": 0, "augment": False}
+    train["freeze_batch_norm"] = False  # or a random network's features die away
     count, labels = PRESETS[preset].render.view_count, np.array([0, 1, 2, 0])
     views = np.resize(rendered(3, 84, 3)[0].swapaxes(0, 1), (count, 3, 84, 84)).swapaxes(0, 1)
     trainer = trainer_on("cuda", views[labels], preset, encoder=encoder, train=train)

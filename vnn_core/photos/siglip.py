@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 PROMPTS = ("a photo of a {}", "{}")
+BATCH_SIZE = 128
 MOST_TOKENS = 50  # of SigLIP's 64; the prompts take the rest
 
 
@@ -35,10 +36,14 @@ class SiglipPictures:
             self._encode = pictures_on(device)
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
-        size = SIGLIP_SIZE, SIGLIP_SIZE
-        resized = [Image.fromarray(picture).resize(size).convert("RGB") for picture in pictures]
-        pixels = np.array(resized).transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
-        return unit(self._encode(pixels)).astype(np.float16)
+        batches = (pictures[at : at + BATCH_SIZE] for at in range(0, len(pictures), BATCH_SIZE))
+        return unit(np.concatenate([self._encode(_pixels(b)) for b in batches])).astype(np.float16)
+
+
+def _pixels(pictures: np.ndarray) -> np.ndarray:
+    size = SIGLIP_SIZE, SIGLIP_SIZE
+    resized = [Image.fromarray(picture).resize(size).convert("RGB") for picture in pictures]
+    return np.array(resized).transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
 
 
 class SiglipWords:
