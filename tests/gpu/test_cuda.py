@@ -69,15 +69,23 @@ def test_a_head_trains_in_either_half_type_and_runs_on_a_cpu(half, monkeypatch):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_each_preset_learns_with_its_own_architecture(preset):
-    encoder = {"pretrained": False, "size": 84}
-    train = {"tune_blocks": "all", "epochs": 20, "min_steps": 0, "augment": False}
-    train["freeze_batch_norm"] = False  # or a random network's features die away
-    count, labels = PRESETS[preset].render.view_count, np.array([0, 1, 2, 0])
-    views = np.resize(rendered(3, 84, 3)[0].swapaxes(0, 1), (count, 3, 84, 84)).swapaxes(0, 1)
-    trainer = trainer_on("cuda", views[labels], preset, encoder=encoder, train=train)
-    losses = [trainer.train_epoch([(views[labels], labels)])["loss"] for _ in range(20)]
+def test_each_presets_head_learns(preset):
+    features, labels = clustered(12)
+    features = features[:, np.arange(PRESETS[preset].render.view_count) % 12]
+    trainer = trainer_on("cuda", features, preset, train={"tune_blocks": 0, "epochs": 20})
+    losses = [trainer.train_epoch([(features, labels)])["loss"] for _ in range(20)]
     assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper", "sormi", "vse-tuned"])
+def test_a_step_reaches_the_first_layer_of_each_kind_of_encoder(preset):
+    views, labels = rendered(3, 84, 3)
+    settings = {"encoder": {"pretrained": False, "size": 84}, "train": {"tune_blocks": "all"}}
+    trainer = trainer_on("cuda", views, preset, **settings)
+    trainer.train_epoch([(views, labels)])
+    gradient = next(trainer.learner.encoder.parameters()).grad
+    assert gradient.isfinite().all()
+    assert gradient.any()
 
 
 def test_compiled_tuning_under_nccl_resumes_on_a_cpu_and_ships(tmp_path, monkeypatch):

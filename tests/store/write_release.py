@@ -33,6 +33,7 @@ if __name__ == "__main__":
         mesh = Path(shapes, QUERY).read_bytes()
         Path(shapes, "chair/train/copy.off").write_bytes(mesh.replace(b"\n", b"\r\n"))
         vnn.run(shapes, store, up="z", preset="tiny")
+        vnn.evaluate(store, split="all")
         vnn.neighbours(store, k=3)
         vnn.duplicates(store)
         shutil.rmtree(f"{store}/reports")

@@ -21,7 +21,7 @@ class _Tower(nn.Module):
         transformers.logging.set_verbosity_error()  # it would list the other tower's weights
         transformers.logging.disable_progress_bar()
         try:
-            self.tower = kind.from_pretrained(SIGLIP, attn_implementation="eager")
+            self.tower = kind.from_pretrained(SIGLIP, attn_implementation="eager", dtype="float32")
         except Exception as error:  # the hub, its HTTP client and transformers share no error class
             raise VnnError(f"cannot load the weights of {SIGLIP}: {error}") from error
         self.eval()
