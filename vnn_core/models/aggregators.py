@@ -41,6 +41,7 @@ class NGrams(nn.Module):
         return torch.cat(branches, 1)
 
     def _pool(self, grams: Tensor) -> Tensor:
+        grams = grams.relu() if self.config.rectify else grams
         if self.config.pooling == "max":
             return grams.amax(1)
         return functional.layer_norm(attend(grams), [self.config.width])

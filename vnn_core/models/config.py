@@ -37,6 +37,7 @@ class HeadConfig(Settings):
     sizes: tuple[PositiveInt, ...] = Field((3, 5, 7), min_length=1)
     pooling: Literal["attention", "max"] = "attention"
     circular: bool = True
+    rectify: bool = False  # a ReLU after each n-gram unit
     standardise: bool = True
     components: PositiveInt | None = 128
     width: PositiveInt = 512

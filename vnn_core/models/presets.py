@@ -21,7 +21,7 @@ class Recipe(Settings):
 
     render: RenderRecipe = RenderRecipe()
     encoder: EncoderConfig = EncoderConfig()
-    head: HeadConfig = HeadConfig()
+    head: HeadConfig = HeadConfig(rectify=True)
     train: TrainConfig = TrainConfig()
     ranking: RankingConfig = RankingConfig()
     photos: PhotoConfig = optional(PhotoConfig())
@@ -74,7 +74,7 @@ PRESETS = {
     "tiny": Recipe(
         render=RenderRecipe(size=56),
         encoder=EncoderConfig(size=56),
-        head=HeadConfig(components=32, width=32),
+        head=HeadConfig(rectify=True, components=32, width=32),
         train=TrainConfig(epochs=3, min_steps=0, batch_size=4),
     ),
 }

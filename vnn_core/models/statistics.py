@@ -43,8 +43,6 @@ def general_vectors(statistics: Arrays, features: np.ndarray) -> np.ndarray:
 
 
 def principal_axes(views: np.ndarray, count: int) -> np.ndarray:
-    """A (D, count) projection of centred rows on their main axes, half whitened."""
+    """A (D, count) projection of centred rows on their main axes, to a mean variance of 1."""
     variances, axes = np.linalg.eigh(views.T @ views / len(views))
-    variances, axes = variances[::-1][:count].clip(0), axes[:, ::-1][:, :count]
-    gains = (variances + 0.01 * variances.mean() + 1e-9) ** -0.25
-    return axes * gains / np.sqrt(np.mean(variances * gains**2) + 1e-9)
+    return axes[:, ::-1][:, :count] / np.sqrt(variances[::-1][:count].mean() + 1e-9)

@@ -19,7 +19,7 @@ SHORTLIST = 1000
 LIKENESS_WEIGHT = 0.25  # for the cosine of the looks, which orders a class
 OWN_WEIGHT = 0.08  # for each deviation by which a shape's own match stands out
 # A likeness past the first is a picture of that very shape; by the second it outweighs any class.
-VERY_SHAPE = 0.43, 0.56
+VERY_SHAPE = 0.48, 0.58
 FAMILIAR_SPAN = 0.08  # in cosine to the nearest labelled photo, from no trust in the class to full
 NAME_FITS = 4  # below this logit, no class's name describes a photo
 MODEL = "model."  # the prefix of the model's statistics among the arrays
