@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench bench-gpu
 
 install: $(INSTALLED)
 
@@ -22,9 +22,25 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# DATA is a folder of meshes, such as part of ModelNet10.
+# DATA holds modelnet10, originals and psb-train. See docs/performance.md.
+BENCH := $(BIN)/python -m benchmarks
+MESHES = $(wordlist 1,30,$(sort $(wildcard $(DATA)/originals/*/*/*.off)))
+
 bench: install
-	$(BIN)/python -m benchmarks.render $(DATA)
-	$(BIN)/python -m benchmarks.encode $(DATA)
-	$(BIN)/python -m benchmarks.readers
-	$(BIN)/python -m benchmarks.scoring
+	rm -rf build/bench && mkdir -p build/bench
+	$(BENCH).render $(DATA)/originals
+	$(BENCH).encode $(DATA)/modelnet10
+	$(BENCH).whole_run $(DATA)/modelnet10 build/bench/store
+	$(BENCH).train_head build/bench/store
+	$(BENCH).startup build/bench/store $(firstword $(MESHES))
+	$(BENCH).serve mesh build/bench/store $(MESHES)
+	$(BENCH).serve scale build/bench/store
+	$(BENCH).large $(DATA)/modelnet10 build/bench
+	$(BENCH).index
+	$(BENCH).readers
+	$(BENCH).scoring
+
+bench-gpu: install
+	$(BENCH).encode $(DATA)/modelnet10 --device cuda --shapes 2048
+	$(BENCH).fine_tune $(DATA)/modelnet10
+	$(BENCH).precision $(DATA)/modelnet10 $(DATA)/psb-train --device cuda --seeds 10

@@ -56,13 +56,12 @@ def timed(name: str) -> Iterator[None]:
 
 
 def time_later_commands(call: Call, source: Location, store: Location) -> None:
-    """Those that follow `vnn render`."""
+    """Those that work from a rendered catalog's views and features."""
     shape = scan(source.uri).records[0].id
     for title, name, arguments, options in [
         ("train", "train", [], {}),
         ("evaluate", "evaluate", [], {"split": "all"}),
         ("neighbours", "neighbours", [], {}),
-        ("duplicates", "duplicates", [], {}),
         ("report", "report", [], {}),
         ("export", "export", [], {"out": (store / "export.parquet").uri}),
         ("embed, no change", "embed", [source.uri], {}),
@@ -102,6 +101,8 @@ def main(
         with timed("render"):
             call("render", source.uri, store=store.uri, labels="folders")
         time_later_commands(call, source, store)
+        with timed("duplicates"):
+            call("duplicates", store=store.uri)
 
 
 if __name__ == "__main__":

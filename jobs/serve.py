@@ -41,11 +41,13 @@ def serve(
         import uvicorn
 
         from vnn_core.service.app import create_app
+        from vnn_core.service.uploads import use_one_blas_thread
 
         logging.basicConfig(format="%(message)s")
         logging.getLogger("vnn_core.service").setLevel(logging.INFO)
         say(f"loading {opened.root}")
         app = create_app(opened, config)
+        use_one_blas_thread()
         say(f"serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         # No access log: what people search for is their own business.
         settings = uvicorn.Config(

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vnn_core.axes import AXES, Axis
-from vnn_core.meshes.mesh import Mesh
 from vnn_core.models.model import Model
 from vnn_core.models.statistics import unit
 from vnn_core.retrieval.vectors import VectorIndex
 
-Encode = Callable[[Axis, Sequence[int] | None], np.ndarray]  # features of some or all views
+Draw = Callable[[Axis, Sequence[int] | None], np.ndarray]  # some or all views of the mesh
+Encode = Callable[[np.ndarray], np.ndarray]
 
 GLANCE_STEP = 4  # a pose is first judged from every fourth view
 CANDIDATES = 100  # stored shapes that a pose is compared with
@@ -19,20 +19,21 @@ COPY = 0.995  # a fit that no other pose can better
 
 
 def query_vector(
-    mesh: Mesh, up: Axis | None, encode: Encode, model: Model, index: VectorIndex
+    draw: Draw, up: Axis | None, encode: Encode, model: Model, index: VectorIndex
 ) -> np.ndarray:
     """The mesh's search vector; with no `up`, in the pose that the stored shapes fit best."""
     if up:
-        return model.describe(encode(up, None)[None])["search"][0]
+        return model.describe(encode(draw(up, None))[None])["search"][0]
     views = np.arange(model.spec.render.view_count)
     glanced = views % GLANCE_STEP == 1
-    glances = np.stack([encode(axis, views[glanced].tolist()) for axis in AXES])
+    glances = encode(np.concatenate([draw(axis, views[glanced].tolist()) for axis in AXES]))
+    glances = glances.reshape(len(AXES), glanced.sum(), -1)
     poses = np.repeat(glances, GLANCE_STEP, axis=1)[:, : len(views)]
     _, fits = _describe_and_fit(poses, model, index)
     best_vector, best_fit = np.empty(0), -np.inf
     for pose in np.argsort(-fits, kind="stable")[:2]:
         if best_fit < COPY and fits[pose] >= fits.max() - CLOSE_CALL:
-            poses[pose, ~glanced] = encode(AXES[pose], views[~glanced].tolist())
+            poses[pose, ~glanced] = encode(draw(AXES[pose], views[~glanced].tolist()))
             [vector], [fit] = _describe_and_fit(poses[pose, None], model, index)
             if fit > best_fit:
                 best_vector, best_fit = vector, fit

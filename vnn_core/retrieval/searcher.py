@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
@@ -109,12 +109,8 @@ class Searcher:
         from vnn_core.ingest import draw
         from vnn_core.retrieval.poses import query_vector
 
-        mesh, recipe = fetched.mesh(), self.model.spec.render
-
-        def encode(axis: Axis, only: Sequence[int] | None) -> np.ndarray:
-            return self.encoder(draw(fetched, mesh, recipe, axis, only))
-
-        return query_vector(mesh, up, encode, self.model, self.index.vectors)
+        drawing = partial(draw, fetched, fetched.mesh(), self.model.spec.render)
+        return query_vector(drawing, up, self.encoder, self.model, self.index.vectors)
 
     def hits(self, vector: np.ndarray, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
         ranking = self.model.spec.ranking

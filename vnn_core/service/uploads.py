@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from vnn_core import synthetic
 from vnn_core.axes import Axis
@@ -35,7 +36,13 @@ def warm_searcher(store: Store, release: Release) -> Searcher:
     searcher = Searcher(store, release)
     chair = synthetic.make_shape("chair", np.random.default_rng(0))
     mesh_vector(searcher, synthetic.off_bytes(*chair), "chair.off", None)
+    use_one_blas_thread()
     return searcher
+
+
+def use_one_blas_thread() -> None:
+    """A query's products are small, and idle BLAS threads spin on the cores that encoding needs."""
+    threadpool_limits(1, "blas")
 
 
 def mesh_vector(searcher: Searcher, data: bytes, name: str, up: Axis | None) -> np.ndarray:
