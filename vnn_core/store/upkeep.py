@@ -83,7 +83,8 @@ def _groups(table: Table) -> Iterator[list[Listed]]:
         group: list[Listed] = []
         size = rows = 0
         for file in sorted(files, key=lambda file: file.size):
-            if group and (size + file.size > TARGET_BYTES or rows + file.rows > most_rows):
+            # Counting a file twice leaves alone those that are half full already.
+            if group and (size + 2 * file.size > TARGET_BYTES or rows + 2 * file.rows > most_rows):
                 yield group
                 group, size, rows = [], 0, 0
             group.append(file)
