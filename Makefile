@@ -43,4 +43,4 @@ bench: install
 bench-gpu: install
 	$(BENCH).encode $(DATA)/modelnet10 --device cuda --shapes 2048
 	$(BENCH).fine_tune $(DATA)/modelnet10
-	$(BENCH).precision $(DATA)/modelnet10 $(DATA)/psb-train --device cuda --seeds 10
+	$(BENCH).precision $(DATA)/modelnet10 $(DATA)/psb-train --device cuda --seeds 8

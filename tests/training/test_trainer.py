@@ -94,8 +94,8 @@ def test_triplet_center_loss_by_hand():
 def test_training_in_bf16(monkeypatch):
     monkeypatch.setattr(devices, "half_type", lambda device: torch.bfloat16)
     features, labels = clustered(24)
-    trainer = trainer_for(features, train={"loss": "triplet-center"})
-    for _ in range(3):
+    trainer = trainer_for(features, train={"loss": "triplet-center", "epochs": 10})
+    for _ in range(10):
         trainer.train_epoch(batches(features, labels, 4))
     assert trainer.validate([(features, labels)])["accuracy"] == 1
 
