@@ -49,8 +49,7 @@ def map_files(
     from ray import exceptions
 
     node_lost = exceptions.NodeDiedError, exceptions.ObjectLostError
-    cpus = connect().cpus
-    batches = _batches(records, source, cpus)
+    batches = _batches(records, source, connect().cpus)
     remote = ray.remote(max_retries=0, label_selector=NODE_SELECTOR)(_work_for_a_while)
     shared_job, limits = ray.put(job), (TASK_SECONDS, seconds_per_file())
     fresh = (Task(batches[index], reader) for index, reader in source.readers(batches))

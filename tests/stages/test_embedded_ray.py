@@ -69,6 +69,7 @@ def test_ctrl_c_leaves_no_process_behind(catalog, tmp_path):
     arguments = ["run", catalog, "--store", tmp_path, "--preset", "tiny", "--up", "z"]
     with start(arguments, mark, stderr=subprocess.PIPE, text=True) as run:
         next(line for line in run.stderr if line.startswith(("encode", "up axis")))
+        assert len(marked(mark)) > 3
         assert "gcs_server" in [process.name() for process in marked(mark)], "it joined another Ray"
         os.killpg(run.pid, signal.SIGINT)
         assert "Traceback" not in run.stderr.read()

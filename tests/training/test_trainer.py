@@ -140,6 +140,7 @@ def test_the_paper_preset_takes_steps_on_vgg():
     assert not torch.equal(first, before)
     assert max(p.grad.abs().max() for p in trainer.learner.parameters()) == pytest.approx(0.01)
     assert trainer.learner.head.centre.shape == (4096,)
+    assert not any("fc2" in name for name in trainer.learner.encoder.state_dict())
 
 
 def test_the_cut_vgg_gives_timms_first_fully_connected_layer():
