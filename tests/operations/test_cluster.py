@@ -1,10 +1,13 @@
 """Jobs on a head and two worker nodes, with sources and stores on MinIO."""
 
+import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +17,7 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
+from benchmarks.faults import commit
 from benchmarks.proxy import Proxy
 from benchmarks.testbed import BUCKET, CHECKOUT, shape_id
 from tests.conftest import S3_PORT
@@ -104,7 +108,9 @@ def test_a_bare_submit_takes_its_settings_from_the_environment(minio, bare_submi
     assert [row["shape"] for row in minio.rows("store/plain/views", "shape")] == [[12, 56, 56]] * 4
 
 
-def test_two_jobs_with_overlapping_catalogs_lose_nothing_and_double_nothing(minio, nodes):
+def test_two_jobs_with_overlapping_catalogs_lose_nothing_and_double_nothing(
+    minio, proxy, nodes, monkeypatch
+):
     catalogs = {"left": range(8), "right": range(4, 12)}
     store = f"--store=s3://{BUCKET}/store/shared"
 
@@ -114,6 +120,15 @@ def test_two_jobs_with_overlapping_catalogs_lose_nothing_and_double_nothing(mini
             nodes, CHECKOUT, "vnn", "embed", f"s3://{BUCKET}/catalogs/{name}", store, "--up=z"
         )
 
+    both_ready, arrivals = threading.Barrier(2, timeout=120), itertools.count()
+
+    def commit_views_together(request):
+        is_commit = request.creates_object and re.search(commit("shared/views"), request.key)
+        if is_commit and next(arrivals) < 2:
+            both_ready.wait()
+        return request.forward()
+
+    monkeypatch.setattr(proxy, "answer", commit_views_together)
     with ThreadPoolExecutor() as pool:
         outputs = list(pool.map(embed, catalogs))
     assert all("rendered 8" in output for output in outputs)  # each drew the overlap: they raced
