@@ -74,11 +74,21 @@ def test_unseen_classes_are_searched_by_general_features(model):
     assert not unseen[:, GENERAL_SIZE:].any()
 
 
-def test_an_unsure_model_still_counts_for_shapes_like_its_training_shapes(model):
+@pytest.mark.parametrize(("lead", "counts"), [(0.35, True), (0.01, False)])
+def test_an_unsure_model_counts_unless_it_only_guesses(model, lead, counts):
     general = model.describe(clustered(30, seed=1)[0])["general"]
-    barely = 0.5 * np.eye(10)[np.arange(30) % 3]
-    vectors = in_context(search_vectors(model.statistics, general, barely))
-    assert np.median(np.linalg.norm(vectors[:, GENERAL_SIZE:], axis=1)) > 0.5
+    class_scores = (1 - lead) / 10 + lead * np.eye(10)[np.arange(30) % 3]
+    vectors = in_context(search_vectors(model.statistics, general, class_scores))
+    assert (np.median(np.linalg.norm(vectors[:, GENERAL_SIZE:], axis=1)) > 0.5) == counts
+
+
+def test_class_scores_follow_the_descriptor_after_however_few_steps():
+    recipe, (features, labels) = load_recipe("tiny"), clustered(24)
+    trainer = Trainer(recipe.model_spec(list("abcdefgh")), recipe.train, features, 96)
+    trainer.train_epoch([(features, labels)])
+    spaces = trainer.model().describe(features)
+    nearest_code = (spaces["trained"] @ trainer.learner.codes.numpy().T).argmax(1)
+    assert np.mean(spaces["class_scores"].argmax(1) == nearest_code) > 0.9
 
 
 @pytest.mark.parametrize(("count", "size"), [(1, 48), (5, 48), (5, 2048)])

@@ -6,13 +6,14 @@ a shape that looks like the training shapes, and only among neighbours that do t
 
 import numpy as np
 
-from vnn_core.models.statistics import GENERAL_SIZE, Arrays, narrowing, softmax, unit
+from vnn_core.models.statistics import GENERAL_SIZE, Arrays, narrowing, unit
 
 MAX_CLASS_SIZE = 512
 MAX_TRUST = 0.98  # The general part never vanishes: it orders the shapes within a class.
-UNSURE_TRUST = 0.9
-USUAL = (1, 1.5)  # the familiarity, where 1 is that of the loneliest training shapes, that earns it
-CLOSE_LOGITS = 0.1  # Keeps a shape between two classes from jumping to either.
+# The familiarity that earns full trust, where the loneliest training shapes have 1. With fewer
+# classes it takes more: a shape is then likelier to be of none of them.
+CLASS_COUNTS, FAMILIAR_ENOUGH = (2, 10), (2.25, 1.5)
+SURENESS_POWER = 0.25  # On familiar shapes, even an unsure model ranks better than none.
 # Class scores count not at all, and fully, at these mean shares of a shortlist's vectors.
 SHORTLIST_SHARES = (0.35, 0.55)
 
@@ -26,19 +27,16 @@ def fit_familiarity(general: np.ndarray) -> Arrays:
     return {"anchors": general.astype(np.float16), "familiar": np.array(bounds, np.float32)}
 
 
-def search_vectors(statistics: Arrays, general: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """The class part points to the likelier classes. Its length is how far they can be trusted.
-
-    That is far if the model is sure. It is far too for a shape that is as near to the training
-    shapes as they are to each other: there, even an unsure model ranks better than none.
-    """
+def search_vectors(statistics: Arrays, general: np.ndarray, class_scores: np.ndarray) -> np.ndarray:
+    """The class part points to the likelier classes. Its length is how far they can be trusted."""
     nearest = (general @ statistics["anchors"].T.astype(np.float32)).max(1)
     unknown, known = statistics["familiar"]
     familiarity = (nearest - unknown) / (known - unknown)
-    sureness = np.linalg.norm(softmax(logits), axis=1)
-    trust = np.maximum(sureness, np.interp(familiarity, USUAL, (0, UNSURE_TRUST)))
-    trust *= MAX_TRUST * familiarity.clip(0, 1)
-    likelier = unit((logits - logits.mean(1, keepdims=True) + CLOSE_LOGITS).clip(0))
+    chance = 1 / class_scores.shape[1]
+    sureness = np.linalg.norm(class_scores - chance, axis=1) / np.sqrt(1 - chance)
+    enough = np.interp(class_scores.shape[1], CLASS_COUNTS, FAMILIAR_ENOUGH)
+    trust = MAX_TRUST * (familiarity / enough).clip(0, 1) * sureness**SURENESS_POWER
+    likelier = unit(class_scores - chance)
     if likelier.shape[1] > MAX_CLASS_SIZE:
         likelier = unit(likelier @ narrowing(likelier.shape[1], MAX_CLASS_SIZE))
     padded = np.pad(general, ((0, 0), (0, GENERAL_SIZE - general.shape[1])))

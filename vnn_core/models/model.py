@@ -86,11 +86,12 @@ class Model:
         if self.spec.head is None:
             return {"general": general, "search": general}
         descriptors, logits = self._run_head(features)
+        class_scores = softmax(logits)
         return {
             "general": general,
             "trained": unit(descriptors),
-            "class_scores": softmax(logits),
-            "search": search_vectors(self.statistics, general, logits),
+            "class_scores": class_scores,
+            "search": search_vectors(self.statistics, general, class_scores),
         }
 
     def prepare(self) -> None:

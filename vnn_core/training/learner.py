@@ -1,5 +1,6 @@
 """Everything that has a gradient: the encoder if it is tuned, the head and the loss."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -37,6 +38,8 @@ class Learner(nn.Module):
         self.centres = nn.Parameter(centres) if config.loss == "triplet-center" else None
         self.register_buffer("codes", class_codes(*centres.shape), persistent=False)
         self.register_buffer("class_weights", torch.ones(len(spec.classes)))
+        if config.code_weight:
+            _start_from_codes(self.head.classify, self.codes)
         self.to(device)
 
     def train(self, mode: bool = True) -> "Learner":
@@ -114,6 +117,17 @@ def class_codes(class_count: int, size: int) -> Tensor:
     if class_count <= size:
         return (torch.arange(size) % class_count == torch.arange(class_count)[:, None]).float()
     return torch.zeros(class_count, size).scatter(1, torch.randint(size, (class_count, 8)), 1)
+
+
+@torch.no_grad()
+def _start_from_codes(classify: nn.Linear, codes: Tensor) -> None:
+    """Make a descriptor on a code give that class about 90%.
+
+    A small catalog gives too few steps to learn this, or to wear off a random start.
+    """
+    log_odds = math.log(1 + 9 * len(codes))
+    classify.weight.copy_(log_odds * (codes - codes.mean(0)) / codes.sum(1, keepdim=True))
+    classify.bias.zero_()
 
 
 def triplet_center_loss(
