@@ -1,12 +1,15 @@
 """Unattended operation: nights of changes, promotion, rollback and upkeep."""
 
+import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
 
 import vnn
+from tests.service.servers import wait_for
 from tests.stages.helpers import new_shape, private_copy
 from vnn_core.location import Location
 from vnn_core.store.heartbeats import heartbeat
@@ -17,26 +20,58 @@ CHAIR = "chair/train/chair_0001.off"
 
 @contextmanager
 def searching(store):
-    """A client that searches all the time. Yields the releases that answered it."""
-    stop, releases, errors = threading.Event(), set(), []
+    """A client that searches all the time. Yields a wait for the current release to answer it."""
+    stop, releases = threading.Event(), set()
 
     def search():
-        while not stop.wait(0.5):
-            try:
-                searcher = vnn.Searcher(store)
-                assert searcher.search(CHAIR, k=3)[0]["id"] == CHAIR
-                releases.add(searcher.release.release)
-            except Exception as error:  # noqa: BLE001
-                errors.append(error)
+        while not stop.wait(0.1):
+            searcher = vnn.Searcher(store)
+            assert searcher.search(CHAIR, k=3)[0]["id"] == CHAIR
+            releases.add(searcher.release.release)
 
-    client = threading.Thread(target=search)
-    client.start()
-    try:
-        yield releases
-    finally:
-        stop.set()
-        client.join()
-    assert not errors
+    def answered():
+        release = vnn.status(store).release
+        wait_for(lambda: release in releases or client.done())
+        return release
+
+    with ThreadPoolExecutor() as pool:
+        client = pool.submit(search)
+        try:
+            yield answered
+        finally:
+            stop.set()
+    client.result()
+
+
+@pytest.fixture(scope="module")
+def retrained(trained_store, catalog, tmp_path_factory):
+    """A store and its source, the night after unlike classes were merged.
+
+    Only a model that learnt the new labels ranks these well, so the gate has a clear choice.
+    """
+    folder = tmp_path_factory.mktemp("retrained")
+    source, store = private_copy(trained_store, catalog, folder)
+    for kind, label in {
+        "chair": "chair",
+        "mug": "chair",
+        "table": "table",
+        "lamp": "table",
+    }.items():
+        for file in source.glob(f"{kind}/*/*.off"):
+            file.rename(source / label / file.parent.name / file.name)
+        (source / label / "val").mkdir(exist_ok=True)
+        for seed in range(100, 106):
+            (source / label / f"val/{kind}_{seed}.off").write_bytes(new_shape(kind, seed))
+    (longer := folder / "longer.yaml").write_text("train: {epochs: 20}")
+    vnn.nightly(store, "tiny", str(longer), confirm=True)
+    return store, source, str(longer)
+
+
+def newest_verdict(store):
+    """The last model, the gate's word on it, and its gain in validation mAP."""
+    row = vnn.models(store).rows[-1]
+    word, new, old = re.match(r"(\w+): validation mAP (\S+) against (\S+)", row["verdict"]).groups()
+    return row["model"], word, float(new) - float(old)
 
 
 def searchable(store):
@@ -51,18 +86,29 @@ def assert_neighbours_equal_search(store, k):
         assert [row["neighbour_id"] for row in rows if row["id"] == name] == found
 
 
-def test_three_nights_then_a_rollback_and_a_vacuum(trained_store, catalog, tmp_path):
-    source, store = private_copy(trained_store, catalog, tmp_path)
+def test_a_better_candidate_is_promoted_but_not_again_after_a_rollback(retrained, tmp_path):
+    (_, store), config = private_copy(*retrained[:2], tmp_path), retrained[2]
+    candidate, verdict, gain = newest_verdict(store)
+    assert (candidate, verdict) == (vnn.status(store).model, "promoted")
+    assert gain > 0.05
+    vnn.models(store, "rollback")
+    assert vnn.nightly(store, "tiny", config).model == vnn.status(store).model != candidate
+
+
+def test_three_nights_then_a_rollback_and_a_vacuum(retrained, trained_store, tmp_path):
+    source, store = private_copy(*retrained[:2], tmp_path)
     first = vnn.status(store).model
-    spoilt = tmp_path / "spoilt.yaml"
-    spoilt.write_text("train: {rate: 1.0e-9, epochs: 1}")
-    with searching(store) as releases:
+    (spoilt := tmp_path / "spoilt.yaml").write_text("train: {rate: 1.0e-9, epochs: 1}")
+    with searching(store) as answered:
+        releases = [answered()]
+
         # One file is added, to the test split: there is nothing new to learn from.
         (source / "chair/test/added.off").write_bytes(new_shape("chair", 1))
         counts = vnn.nightly(store).counts
         assert (counts["read"], counts["rendered"], counts["encoded"]) == (1, 1, 1)
         assert "trained" not in counts
         vnn.neighbours(store, k=3)
+        releases.append(answered())
 
         # Files are changed, relabelled and removed, and the candidate is a bad one.
         before = searchable(store)
@@ -70,13 +116,11 @@ def test_three_nights_then_a_rollback_and_a_vacuum(trained_store, catalog, tmp_p
         (source / "chair/train/chair_0003.off").rename(source / "table/train/moved.off")
         (source / "chair/train/chair_0005.off").unlink()
         summary = vnn.nightly(store, "tiny", str(spoilt))
-        assert (summary.counts["rendered"], summary.counts["encoded"], summary.model) == (
-            1,
-            1,
-            first,
-        )
-        candidate = vnn.models(store).rows[-1]
-        assert candidate["verdict"].startswith("rejected")
+        counts = summary.counts
+        assert (counts["rendered"], counts["encoded"], summary.model) == (1, 1, first)
+        candidate, verdict, gain = newest_verdict(store)
+        assert verdict == "rejected"
+        assert gain < -0.05
         after = searchable(store)
         assert before.keys() - after.keys() == {f"chair/train/chair_000{n}.off" for n in (3, 5)}
         assert after["table/train/moved.off"]["label"] == "table"
@@ -84,16 +128,18 @@ def test_three_nights_then_a_rollback_and_a_vacuum(trained_store, catalog, tmp_p
         assert_neighbours_equal_search(store, 3)
 
         # Nothing has changed.
-        release = vnn.status(store).release
+        releases.append(answered())
         counts = vnn.nightly(store, "tiny", str(spoilt)).counts
-        assert (counts["read"], counts["encoded"], vnn.status(store).release) == (0, 0, release)
+        assert (counts["read"], counts["encoded"], answered()) == (0, 0, releases[-1])
 
         Store.open(store).neighbours.commit(lambda present: ([], list(present)))
-        vnn.models(store, "promote", candidate["model"])
-        assert vnn.status(store).model == candidate["model"]
+        vnn.models(store, "promote", candidate)
+        assert vnn.status(store).model == candidate
+        releases.append(answered())
         vnn.models(store, "rollback")
         assert (vnn.status(store).model, searchable(store)) == (first, after)
-    assert len(releases) >= 3
+        releases.append(answered())
+    assert len(set(releases)) == 5
 
     opened = Store.open(store)
     with heartbeat(opened, "0" * 16, datetime(2020, 1, 1, tzinfo=UTC)):
@@ -107,10 +153,14 @@ def test_three_nights_then_a_rollback_and_a_vacuum(trained_store, catalog, tmp_p
     assert vnn.vacuum(store, keep_hours=0).counts["deleted"] > 0
     assert all(file.is_file() for file in own_files)
     assert vnn.Searcher(store).search(source / CHAIR) == hits
-    assert len(opened.views.read()) == len(opened.descriptors.read()) == len(after)
+    assert not opened.descriptors.files(candidate)
     assert vnn.nightly(store, "tiny", str(spoilt)).counts["read"] == 0
     with pytest.raises(vnn.VnnError, match="deleted by"):
-        vnn.models(store, "promote", candidate["model"])
+        vnn.models(store, "promote", candidate)
+    vnn.models(store, "rollback")
+    assert (vnn.status(store).model, searchable(store)) == (vnn.status(trained_store).model, after)
+    vnn.vacuum(store, keep_hours=0)
+    assert len(opened.views.read()) == len(opened.descriptors.read()) == len(after)
     with pytest.raises(vnn.VnnError, match="no earlier model"):
         vnn.models(store, "rollback")
 
