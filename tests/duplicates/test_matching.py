@@ -104,7 +104,8 @@ def test_real_meshes_are_found_after_a_simplifier_has_torn_them(real_data):
 
 
 @pytest.mark.parametrize(
-    ("label", "numbers"), [("night_stand", (59, 60)), ("bathtub", (26, 47)), ("chair", (278, 281))]
+    ("label", "numbers"),
+    [("night_stand", (59, 60)), ("bathtub", (26, 47)), ("chair", (278, 281)), ("bed", (337, 414))],
 )
 def test_real_designs_that_differ_by_a_part_are_different(real_data, label, numbers):
     files = (real_data / f"modelnet10/{label}/train/{label}_{n:04}.off" for n in numbers)

@@ -8,7 +8,7 @@ from vnn_core.meshes.formats import READER_VERSION
 from vnn_core.store.store import Store
 
 # The partition of the cached tables. Raise the number when a mesh or a pair would give another row.
-METHOD = f"{READER_VERSION}.2"
+METHOD = f"{READER_VERSION}.3"
 TABLES = ("signatures", "surfaces", "matches")
 
 Relation = Literal["same", "rescaled", "mirrored"]

@@ -2,7 +2,7 @@
 
 That leaves stitched faces, which join old vertices to new ones; removing a part does not. And it
 makes at most one new vertex for two that it takes, on the surface; moving or replacing a part
-does not.
+does not. Faces that are wholly new lie scattered among the stitched ones; a redrawn panel's do not.
 """
 
 import numpy as np
@@ -15,6 +15,7 @@ from vnn_core.duplicates.surface import Surface
 WATERTIGHT_LIMIT, OPEN_LIMIT, TORN_LIMIT = 0.04, 0.1, 2
 WELL_STITCHED = 0.08  # of the faces
 NEW_PER_LOST = 0.5
+FRESH_PER_STITCHED = 3  # faces with no old vertex
 FEWEST_FACES = 0.2  # of the first mesh's; with fewer, what the two share is a part, not the whole
 ON_SURFACE = 0.03
 MOST_VERTICES_OFF, MOST_AREA_OFF = 0.3, 0.01  # of the new ones; of faces with all corners off
@@ -24,10 +25,12 @@ TORN_PER_STITCHED, MOST_TORN = 0.75, 1 / 3  # shares of the area that lies beyon
 def simplified_limit(first: Surface, second: Surface, pose: np.ndarray, coarser: bool) -> float:
     """How far the second surface may stray from the first; 0 if it shows no such signs."""
     origins = kept_vertices(first.vertex_tree, moved(pose, second.vertices))
-    stitched = np.mean((origins >= 0)[second.faces].sum(1) % 3 > 0)
+    old_corners = (origins >= 0)[second.faces].sum(1)
+    stitched, fresh = np.mean(old_corners % 3 > 0), np.mean(old_corners == 0)
+    scattered = fresh < FRESH_PER_STITCHED * stitched
     may_tear = None in (first.euler_number, second.euler_number)
     in_reach = FEWEST_FACES <= len(second.faces) / len(first.faces) < 1
-    if may_tear and in_reach and stitched and _only_collapsed(first, second, pose, origins):
+    if may_tear and in_reach and scattered and _only_collapsed(first, second, pose, origins):
         torn = _share_astray(first, second, pose)
         if torn <= min(TORN_PER_STITCHED * stitched, MOST_TORN):
             return TORN_LIMIT
