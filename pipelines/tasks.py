@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from vnn.pipelines.cluster import connect
@@ -19,6 +19,7 @@ BATCH_FILES = 256
 BATCH_BYTES = 64 << 20
 TASK_SECONDS = 15  # then a task hands back its other files, so that its work can be committed
 TASKS_PER_CPU = 2  # in flight: one running, one ready
+RECOUNT_SECONDS = 10  # between questions to Ray about the size of the cluster
 NODE_LOSSES = 3  # that a batch survives whole: a lost node is rarely a file's fault
 NODE_SELECTOR = {"vnn/render": "!never"}  # a cluster can keep these tasks off its GPU nodes
 
@@ -55,8 +56,9 @@ def map_files(
     fresh = (Task(batches[index], reader) for index, reader in source.readers(batches))
     again: deque[Task] = deque()
     running: dict[Any, Task] = {}
+    cpus_in = cache(lambda _period: connect().cpus)
     while True:
-        room = TASKS_PER_CPU * connect().cpus - len(running)
+        room = TASKS_PER_CPU * cpus_in(time.monotonic() // RECOUNT_SECONDS) - len(running)
         while room > 0 and (task := again.popleft() if again else next(fresh, None)):
             running[remote.remote(work, task.records, task.reader, shared_job, *limits)] = task
             room -= 1
