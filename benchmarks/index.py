@@ -3,15 +3,12 @@
 python -m benchmarks.index
 """
 
-import time
-from collections.abc import Callable
-from typing import TypeVar
-
 import faiss
 import numpy as np
 import typer
 from threadpoolctl import threadpool_limits
 
+from benchmarks.turns import timed
 from vnn_core.retrieval.vectors import VectorIndex
 
 WIDTH, K = 512, 10
@@ -19,8 +16,6 @@ CLUSTERS = 1000
 SPREAD = 1.5  # of a cluster, against that of the centres
 QUERIES, SINGLE_FLAT_QUERIES = 1000, 20
 LEAST_RECALL, LEAST_SPEED_UP = 0.95, 10
-
-Result = TypeVar("Result")
 
 
 def clustered_descriptors(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,11 +43,6 @@ def clustered_descriptors(count: int, seed: int) -> tuple[np.ndarray, np.ndarray
 def recall(found: list[tuple[np.ndarray, np.ndarray]], exact: np.ndarray) -> float:
     pairs = zip(found, exact, strict=True)
     return float(np.mean([np.isin(truth, rows).mean() for (rows, _), truth in pairs]))
-
-
-def timed(work: Callable[[], Result]) -> tuple[Result, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
 
 
 def main(count: int = 1_000_000, seed: int = 0) -> None:

@@ -13,6 +13,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.render_peers import Moderngl, Pyrender, load, save
+from benchmarks.turns import take_turns
 from vnn_core.catalogs.readers import FolderReader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.ingest import RenderJob, render_batch
@@ -21,7 +22,7 @@ from vnn_core.meshes.formats import MESH_SUFFIXES
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.store.store import Store
 
-BATCH = 50  # The contenders take turns, a batch each, so that other load falls on all alike.
+BATCH = 50  # meshes in a turn
 
 
 def ours(source: Path, files: list[Path], out: Path) -> None:
@@ -49,7 +50,7 @@ def compare(source: Path, scratch: Path) -> None:
     files = sorted(file for file in source.rglob("*") if file.suffix.lower() in MESH_SUFFIXES)
     if not files:
         raise SystemExit(f"no meshes in {source}")
-    contenders: dict[str, Callable[[list[Path], Path], None]] = {
+    contenders: dict[str, Callable[..., None]] = {
         "vnn, 4 samples a pixel": partial(ours, source),
         "trimesh + moderngl + PNG, 1 sample": partial(theirs, Moderngl(samples=0)),
         "trimesh + moderngl + PNG, 4 samples": partial(theirs, Moderngl(samples=4)),
@@ -58,12 +59,9 @@ def compare(source: Path, scratch: Path) -> None:
     folders = {name: Path(tempfile.mkdtemp(dir=scratch)) for name in contenders}
     for work in contenders.values():
         work(files[:2], Path(tempfile.mkdtemp(dir=scratch)))
-    seconds = dict.fromkeys(contenders, 0.0)
-    for first in range(0, len(files), BATCH):
-        for name, work in contenders.items():
-            start = time.process_time()
-            work(files[first : first + BATCH], folders[name])
-            seconds[name] += time.process_time() - start
+    writing = {name: partial(work, out=folders[name]) for name, work in contenders.items()}
+    batches = [files[first : first + BATCH] for first in range(0, len(files), BATCH)]
+    seconds = take_turns(writing, batches, time.process_time)
 
     print(f"{len(files)} meshes{'':28}CPU ms a mesh   kB a mesh   time over ours")
     for name, total in seconds.items():

@@ -5,14 +5,13 @@ python -m benchmarks.scoring --shapes 100000 --memory
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
+from benchmarks.turns import timed
 from vnn_core.metrics.protocols import PROTOCOLS
 from vnn_core.metrics.ranking import Distances
 from vnn_core.metrics.scoring import score
@@ -39,11 +38,6 @@ def argsort_map(distances: Distances, labels: np.ndarray) -> float:
         hits = labels[np.argsort(distances(rows), axis=1, kind="stable")] == labels[rows, None]
         total += ((hits.cumsum(axis=1) * hits / ranks).sum(axis=1) / hits.sum(axis=1)).sum()
     return total / len(labels)
-
-
-def timed(work: Callable[[], float]) -> tuple[float, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
 
 
 def headline(protocol: str, distances: Distances, labels: np.ndarray) -> float:

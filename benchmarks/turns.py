@@ -2,21 +2,33 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+Clock = Callable[[], float]
+Contenders = Mapping[str, Callable[[Any], object]]
 
 
-def race(contenders: Mapping[str, Callable[[Any], object]], turns: Sequence, unit: str) -> None:
-    """Each turn is a sized piece of work. Prints rates, and times over the first contender's."""
+def timed(work: Callable[[], Result], clock: Clock = time.process_time) -> tuple[Result, float]:
+    start = clock()
+    return work(), clock() - start
+
+
+def take_turns(contenders: Contenders, turns: Sequence, clock: Clock) -> dict[str, float]:
+    """Each contender's seconds for all the turns."""
     seconds = dict.fromkeys(contenders, 0.0)
-    for name, work in contenders.items():
-        start = time.perf_counter()
-        work(turns[0])
-        print(f"{name:26}warmed up in {time.perf_counter() - start:.1f} s")
     for turn in turns:
         for name, work in contenders.items():
-            start = time.perf_counter()
-            work(turn)
-            seconds[name] += time.perf_counter() - start
+            seconds[name] += timed(partial(work, turn), clock)[1]
+    return seconds
+
+
+def race(contenders: Contenders, turns: Sequence, unit: str) -> None:
+    """Each turn is a sized piece of work. Prints rates, and times over the first contender's."""
+    for name, spent in take_turns(contenders, turns[:1], time.perf_counter).items():
+        print(f"{name:26}warmed up in {spent:.1f} s")
+    seconds = take_turns(contenders, turns, time.perf_counter)
     count, ours = sum(map(len, turns)), next(iter(seconds.values()))
     for name, spent in seconds.items():
         print(f"{name:26}{count / spent:9.1f} {unit}/s{spent / ours:7.2f}x vnn's time")
