@@ -127,7 +127,7 @@ def test_exported_descriptors_score_as_the_plain_evaluation(trained_store, tmp_p
 
 def test_pandas_reads_every_table(trained_store):
     folders = [path.parent for path in trained_store.glob("*/_delta_log")]
-    frames = {folder.name: DeltaTable(folder).to_pandas() for folder in folders}
+    frames = {folder.name: DeltaTable(folder).to_pandas(engine="datafusion") for folder in folders}
     assert {
         "shapes",
         "views",

@@ -74,7 +74,9 @@ def test_replacing_a_partition_leaves_the_others(store, name):
     for source in ("old", "new"):
         store.catalogs.replace(name, [{"catalog": name, "source": source}])
     folder = store.catalogs.folder
-    frame = DeltaTable(folder.uri, storage_options=folder.delta_options).to_pandas()
+    frame = DeltaTable(folder.uri, storage_options=folder.delta_options).to_pandas(
+        engine="datafusion"
+    )
     assert dict(zip(frame.catalog, frame.source, strict=True)) == {"other": "kept", name: "new"}
     assert [row["source"] for row in store.catalogs.rows(name)] == ["new"]
 
