@@ -45,14 +45,16 @@ def _describe_and_fit(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pose's search vector, and its likeness to the nearest stored shape.
 
-    Class scores are left out of the likeness: a shape on its side can be sure of a wrong class.
+    A shape that is on its side, or only glanced at, can be sure of a wrong class. So class scores
+    are left out of the likeness, and out of one of the two searches for candidates.
     """
     spaces = model.describe(poses)
-    width = spaces["general"].shape[1]  # a search vector begins with the general one
+    search, general = spaces["search"], spaces["general"]
+    width = general.shape[1]  # a search vector begins with the general one
+    classless = np.pad(general, ((0, 0), (0, search.shape[1] - width)))
+    found = index.nearest(np.vstack([search, classless]), CANDIDATES)
     fits = [
-        (unit(index.vectors(rows)[:, :width]) @ general).max()
-        for (rows, _), general in zip(
-            index.nearest(spaces["search"], CANDIDATES), spaces["general"], strict=True
-        )
+        (unit(index.vectors(rows)[:, :width]) @ pose).max()
+        for (rows, _), pose in zip(found, [*general, *general], strict=True)
     ]
-    return spaces["search"], np.array(fits)
+    return search, np.reshape(fits, (2, -1)).max(0)
