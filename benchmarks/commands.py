@@ -21,7 +21,7 @@ import typer
 
 import vnn
 from benchmarks.testbed import BUCKET, Minio
-from vnn.pipelines.head import loopback_head
+from vnn.pipelines.runtime.nodes import loopback_head
 from vnn_core.catalogs.scanning import scan
 from vnn_core.location import Location
 

@@ -22,7 +22,7 @@ from botocore.exceptions import ClientError
 from deltalake import DeltaTable
 from deltalake.exceptions import TableNotFoundError
 
-from vnn.pipelines.head import (
+from vnn.pipelines.runtime.nodes import (
     free_port,
     kill_with_children,
     loopback_head,

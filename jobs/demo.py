@@ -9,7 +9,7 @@ from typer import Option
 from vnn.jobs.queries import hits_table
 from vnn.jobs.run import RunSummary, run
 from vnn.pipelines import options
-from vnn.pipelines.runs import say
+from vnn.pipelines.runtime.runs import say
 from vnn_core import synthetic
 from vnn_core.location import Location
 from vnn_core.retrieval.searcher import Hit, Searcher

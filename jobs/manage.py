@@ -9,7 +9,7 @@ from vnn.jobs.status import catalog_row, text_table
 from vnn.pipelines import options
 from vnn.pipelines.neighbours import refresh_neighbours
 from vnn.pipelines.release import publish
-from vnn.pipelines.runs import Summary, current_run, stage
+from vnn.pipelines.runtime.runs import Summary, current_run, stage
 from vnn_core.errors import VnnError
 from vnn_core.retrieval.index import readable_shapes
 from vnn_core.store.catalogs import choose_catalog, read_catalogs

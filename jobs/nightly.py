@@ -7,7 +7,7 @@ from vnn.pipelines.command import run_as_script
 from vnn.pipelines.neighbours import refresh_neighbours
 from vnn.pipelines.recipes import resolve_recipe
 from vnn.pipelines.render import render_catalog
-from vnn.pipelines.runs import Summary, current_run, say, stage
+from vnn.pipelines.runtime.runs import Summary, current_run, say, stage
 from vnn_core.errors import VnnError
 from vnn_core.store.catalogs import read_catalogs
 

@@ -13,7 +13,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from vnn.pipelines import options
 from vnn.pipelines.render import UP_SAMPLE
-from vnn.pipelines.runs import say
+from vnn.pipelines.runtime.runs import say
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.errors import VnnError

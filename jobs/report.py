@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from vnn.pipelines import options
-from vnn.pipelines.runs import current_run
+from vnn.pipelines.runtime.runs import current_run
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.settings import fingerprint

@@ -15,7 +15,7 @@ from vnn.pipelines import options
 from vnn.pipelines.command import run_as_script
 from vnn.pipelines.evaluate import evaluate
 from vnn.pipelines.render import open_catalog, render_catalog
-from vnn.pipelines.runs import say, stage
+from vnn.pipelines.runtime.runs import say, stage
 from vnn.pipelines.train import fit, training_examples
 from vnn_core.catalogs.scanning import Listing
 from vnn_core.errors import VnnError

@@ -12,7 +12,7 @@ from vnn.jobs.status import text_table
 from vnn.pipelines.evaluate import in_split
 from vnn.pipelines.release import prepare_photo_index, rendered_shapes
 from vnn.pipelines.render import add_photos, open_catalog, render_catalog
-from vnn.pipelines.runs import say, stage
+from vnn.pipelines.runtime.runs import say, stage
 from vnn.pipelines.train import fit
 from vnn_core.axes import Axis
 from vnn_core.errors import VnnError

@@ -14,7 +14,7 @@ from vnn.pipelines.promotion import judge
 from vnn.pipelines.recipes import resolve_recipe
 from vnn.pipelines.release import rendered_shapes
 from vnn.pipelines.render import render
-from vnn.pipelines.runs import Summary, current_run, say, stage
+from vnn.pipelines.runtime.runs import Summary, current_run, say, stage
 from vnn.pipelines.train import fit, training_examples
 from vnn_core.location import Location
 from vnn_core.metrics.protocols import protocol_named

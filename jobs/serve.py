@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from typer import Option
 
 from vnn.pipelines import options
-from vnn.pipelines.runs import say
+from vnn.pipelines.runtime.runs import say
 from vnn_core.errors import VnnError
 from vnn_core.service.config import ServiceConfig, is_loopback
 from vnn_core.store.store import Store

@@ -10,7 +10,7 @@ from typer import Option
 from vnn.jobs.manage import model_lineage
 from vnn.pipelines import options
 from vnn.pipelines.command import run_as_script
-from vnn.pipelines.runs import Summary, current_run, say, stage
+from vnn.pipelines.runtime.runs import Summary, current_run, say, stage
 from vnn_core.duplicates.records import METHOD, TABLES, keys_in_use
 from vnn_core.retrieval.index import Index
 from vnn_core.store import upkeep

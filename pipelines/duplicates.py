@@ -11,11 +11,11 @@ from tabulate import tabulate
 from typer import Option
 
 from vnn.pipelines import options
-from vnn.pipelines.cluster import connect
 from vnn.pipelines.command import run_as_script
-from vnn.pipelines.commits import committing
-from vnn.pipelines.runs import current_run, progress, say, stage
-from vnn.pipelines.tasks import map_files
+from vnn.pipelines.runtime.cluster import connect
+from vnn.pipelines.runtime.commits import committing
+from vnn.pipelines.runtime.runs import current_run, progress, say, stage
+from vnn.pipelines.runtime.tasks import map_files
 from vnn_core.catalogs.names import is_image
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.scanning import scan

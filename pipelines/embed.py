@@ -7,7 +7,7 @@ from vnn.pipelines.embedder import embed_keys
 from vnn.pipelines.recipes import resolve_recipe
 from vnn.pipelines.release import publish, rendered_shapes
 from vnn.pipelines.render import open_catalog, render_catalog
-from vnn.pipelines.runs import Summary, current_run, stage
+from vnn.pipelines.runtime.runs import Summary, current_run, stage
 from vnn_core.errors import VnnError
 from vnn_core.models.model import Model
 from vnn_core.models.presets import Recipe

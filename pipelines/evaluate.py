@@ -16,7 +16,7 @@ from vnn.pipelines.embedder import embed_keys
 from vnn.pipelines.ranker import NEIGHBOURS, Ranking, rank
 from vnn.pipelines.release import prepare_photo_index, rendered_shapes
 from vnn.pipelines.render import add_photos
-from vnn.pipelines.runs import current_run, stage
+from vnn.pipelines.runtime.runs import current_run, stage
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.metrics.protocols import ProtocolName, protocol_named

@@ -9,10 +9,10 @@ import pyarrow as pa
 from typer import Option
 
 from vnn.pipelines import options
-from vnn.pipelines.cluster import connect, is_quick
 from vnn.pipelines.command import run_as_script
 from vnn.pipelines.ranker import search_seconds
-from vnn.pipelines.runs import Summary, current_run, progress, stage
+from vnn.pipelines.runtime.cluster import connect, is_quick
+from vnn.pipelines.runtime.runs import Summary, current_run, progress, stage
 from vnn_core.retrieval.index import Index
 from vnn_core.store.parquet import DataFile, RowRef
 from vnn_core.store.registry import Release, load_model, require_release
@@ -58,7 +58,7 @@ def _write(store: Store, release: Release, k: int) -> list[DataFile]:
     if is_quick(search_seconds(count, count)):
         return finder()(range(count))
     cpus = connect().cpus
-    from vnn.pipelines.datasets import map_on_actors
+    from vnn.pipelines.runtime.actors import map_on_actors
 
     size = min(SHAPES_PER_FILE, max(QUERIES_AT_ONCE, -(-count // (4 * cpus))))
     blocks, files = [range(count)[start : start + size] for start in range(0, count, size)], []

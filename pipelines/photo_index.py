@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vnn.pipelines.embedder import encode_keys
-from vnn.pipelines.runs import current_run, say
+from vnn.pipelines.runtime.runs import current_run, say
 from vnn_core.errors import Refused
 from vnn_core.models.config import ModelSpec
 from vnn_core.photos.config import MATCHER_VERSION, PICTURES, SIGLIP_WIDTH, PhotoConfig, class_key

@@ -8,10 +8,10 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from vnn.pipelines.cluster import connect
 from vnn.pipelines.photo_index import features_of
 from vnn.pipelines.ranker import NEIGHBOURS
-from vnn.pipelines.runs import current_run, say
+from vnn.pipelines.runtime.cluster import connect
+from vnn.pipelines.runtime.runs import current_run, say
 from vnn_core.location import Location
 from vnn_core.metrics.ranking import distance_rows, nearest
 from vnn_core.metrics.results import Curve, Scores

@@ -3,7 +3,7 @@
 from vnn.pipelines.embedder import embed_keys
 from vnn.pipelines.ranker import rank
 from vnn.pipelines.release import publish, rendered_shapes
-from vnn.pipelines.runs import current_run
+from vnn.pipelines.runtime.runs import current_run
 from vnn_core.store.arrays import read_descriptors
 from vnn_core.store.examples import Examples, examples_of
 from vnn_core.store.registry import current_release, load_model, model_row

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vnn.pipelines.cluster import connect, is_quick
-from vnn.pipelines.runs import progress
+from vnn.pipelines.runtime.cluster import connect, is_quick
+from vnn.pipelines.runtime.runs import progress
 from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.vectors import VectorIndex
 

@@ -2,7 +2,7 @@
 
 import json
 
-from vnn.pipelines.runs import current_run
+from vnn.pipelines.runtime.runs import current_run
 from vnn_core.models.presets import Recipe, load_recipe
 from vnn_core.store.registry import current_release, model_row
 

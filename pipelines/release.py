@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from vnn.pipelines.embedder import embed_keys
 from vnn.pipelines.photo_index import build_photo_index, plan_photos
 from vnn.pipelines.render import render_catalog
-from vnn.pipelines.runs import current_run
+from vnn.pipelines.runtime.runs import current_run
 from vnn_core.errors import VnnError
 from vnn_core.photos.config import PICTURES, Pictures
 from vnn_core.photos.index import PhotoIndex

@@ -10,10 +10,10 @@ import numpy as np
 
 from vnn.pipelines import options
 from vnn.pipelines.command import run_as_script
-from vnn.pipelines.commits import committing
 from vnn.pipelines.recipes import resolve_recipe
-from vnn.pipelines.runs import Summary, current_run, progress, say, stage
-from vnn.pipelines.tasks import map_files, seconds_per_file
+from vnn.pipelines.runtime.commits import committing
+from vnn.pipelines.runtime.runs import Summary, current_run, progress, say, stage
+from vnn.pipelines.runtime.tasks import map_files, seconds_per_file
 from vnn_core.axes import Axis
 from vnn_core.catalogs.names import suffix
 from vnn_core.catalogs.records import ShapeRecord

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from vnn.pipelines.commits import committing
 from vnn.pipelines.release import rendered_shapes
-from vnn.pipelines.runs import current_run
-from vnn.pipelines.tasks import map_files
+from vnn.pipelines.runtime.commits import committing
+from vnn.pipelines.runtime.runs import current_run
+from vnn.pipelines.runtime.tasks import map_files
 from vnn_core.catalogs.scanning import scan
 from vnn_core.models.presets import Recipe
 from vnn_core.rendering.recipe import RenderRecipe

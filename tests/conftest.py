@@ -81,7 +81,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def cluster():
     """One embedded Ray for every stage that a test calls in this process."""
-    from vnn.pipelines.cluster import connect, ray_scope
+    from vnn.pipelines.runtime.cluster import connect, ray_scope
 
     with ray_scope():
         connect()

@@ -56,7 +56,7 @@ def submitted(minio, nodes, tmp_path_factory):
     for name in ("vnn", "vnn_core", "pipelines", "jobs"):
         caches = shutil.ignore_patterns("__pycache__")
         shutil.copytree(CHECKOUT / name, copy / name, symlinks=True, ignore=caches)
-    for name in ("vnn_core/store/table.py", "pipelines/cluster.py"):
+    for name in ("vnn_core/store/table.py", "pipelines/runtime/cluster.py"):
         with (copy / name).open("a") as file:
             file.write(WITNESS.format(log=str(log)))
     minio.put_shapes("catalogs/first", range(36))
@@ -91,7 +91,7 @@ def test_each_stage_runs_as_a_ray_job(minio, submitted):
 def test_drivers_and_both_nodes_run_the_uploaded_code(nodes, submitted):
     output, log = submitted
     loads = [line.split(" ", 1) for line in log.read_text().splitlines()]
-    for module in ("vnn_core/store/table.py", "vnn/pipelines/cluster.py"):
+    for module in ("vnn_core/store/table.py", "vnn/pipelines/runtime/cluster.py"):
         programs = {program for program, file in loads if file.endswith(module)}
         assert programs >= {"default_worker.py", *(f"{stage}.py" for stage in output)}
     places = {file.removeprefix(f"{nodes.folder}/").partition("/")[0] for _, file in loads}

@@ -23,7 +23,7 @@ from ray.core.generated.common_pb2 import LABEL_OPERATOR_NOT_IN
 
 from benchmarks.testbed import CHECKOUT
 from vnn.jobs.cli import app
-from vnn.pipelines.tasks import NODE_SELECTOR
+from vnn.pipelines.runtime.tasks import NODE_SELECTOR
 
 KUBERNETES = "1.34"
 COMMANDS = {command.callback.__name__ for command in app.registered_commands}

@@ -1,6 +1,6 @@
 import pytest
 
-from vnn.pipelines import tasks
+from vnn.pipelines.runtime import tasks
 from vnn_core.catalogs.scanning import scan
 
 

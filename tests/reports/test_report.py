@@ -9,7 +9,7 @@ from PIL import Image
 
 import vnn
 from vnn.jobs.report import refresh_report, report
-from vnn.pipelines.runs import stage
+from vnn.pipelines.runtime.runs import stage
 from vnn_core.errors import VnnError
 from vnn_core.models.model import Model
 from vnn_core.models.presets import Recipe

@@ -12,8 +12,8 @@ import pytest
 
 import vnn
 from tests.stages.helpers import new_shape, upload
-from vnn.pipelines.cluster import ray_scope
-from vnn.pipelines.tasks import map_files
+from vnn.pipelines.runtime.cluster import ray_scope
+from vnn.pipelines.runtime.tasks import map_files
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.scanning import scan
 from vnn_core.store.arrays import read_views

@@ -9,7 +9,7 @@ import pytest
 import vnn
 from tests.stages.helpers import private_copy
 from vnn.jobs.paper_tables import ROWS
-from vnn.pipelines.train_worker import worker_batches
+from vnn.pipelines.training.worker import worker_batches
 from vnn_core.models.presets import load_recipe
 from vnn_core.store.registry import load_model
 from vnn_core.store.store import Store

@@ -45,7 +45,7 @@ class StreamedViews:
         """All batches but the last must be of one size."""
         import ray.data
 
-        from vnn.pipelines.datasets import quiet_ray_data
+        from vnn.pipelines.runtime.actors import quiet_ray_data
 
         if not rows:
             return

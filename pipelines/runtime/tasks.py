@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
-from vnn.pipelines.cluster import connect
+from vnn.pipelines.runtime.cluster import connect
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import Source

@@ -10,8 +10,8 @@ import numpy as np
 import ray
 import ray.train
 
-from vnn.pipelines.train_inputs import CachedFeatures, StreamedViews
-from vnn.pipelines.train_setup import join_process_group
+from vnn.pipelines.training.inputs import CachedFeatures, StreamedViews
+from vnn.pipelines.training.setup import join_process_group
 from vnn_core.location import Location
 from vnn_core.models.presets import Recipe
 from vnn_core.store.history import History

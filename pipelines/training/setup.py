@@ -11,7 +11,7 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from vnn.pipelines.cluster import is_embedded
+from vnn.pipelines.runtime.cluster import is_embedded
 
 if TYPE_CHECKING:
     import torch

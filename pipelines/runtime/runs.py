@@ -18,7 +18,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from tqdm import tqdm
 
-from vnn.pipelines.cluster import ray_scope
+from vnn.pipelines.runtime.cluster import ray_scope
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.store.heartbeats import heartbeat

@@ -1,0 +1,1 @@
+"""Starting or joining Ray, fanning work out on it, and the record of a run."""

@@ -1,0 +1,1 @@
+"""Training on Ray Train: its launch, and what its workers run."""
