@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from vnn_core.photos.config import Similarity
+from vnn_core.models.photo_config import Similarity
 
 Task = Literal[21, 40]
 

@@ -16,9 +16,12 @@ from vnn.pipelines.runtime.runs import say, stage
 from vnn.pipelines.train import fit
 from vnn_core.axes import Axis
 from vnn_core.errors import VnnError
+from vnn_core.models.config import SIGLIP
+from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.presets import Recipe, load_recipe
-from vnn_core.photos.config import PICTURES, PhotoConfig, class_key
+from vnn_core.photos.config import class_key
 from vnn_core.photos.matcher import Ensemble, Matcher
+from vnn_core.rendering.recipe import PICTURES
 from vnn_core.settings import fingerprint
 from vnn_core.store.evaluations import Evaluation
 from vnn_core.store.examples import examples_of
@@ -101,7 +104,7 @@ def reproduce_mi3dor(
     for name in runs or RUNS[task]:
         run = RUNS[task][name]
         models, matchers, galleries = zip(*map(trained, run.presets), strict=True)
-        encoder, gallery = matchers[0].config.encoder, galleries[0]
+        encoder, gallery = matchers[0].config.encoder or SIGLIP, galleries[0]
         settings = PhotoConfig(
             encoder=encoder, similarity=run.similarity, top_classes=run.top_classes
         )

@@ -19,7 +19,7 @@ from vnn.pipelines.train import fit, training_examples
 from vnn_core.location import Location
 from vnn_core.metrics.protocols import protocol_named
 from vnn_core.models.presets import Recipe
-from vnn_core.photos.config import PICTURES
+from vnn_core.rendering.recipe import PICTURES
 from vnn_core.store.catalogs import read_catalogs
 from vnn_core.store.evaluations import Evaluation
 from vnn_core.store.registry import Release, current_release

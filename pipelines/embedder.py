@@ -7,7 +7,7 @@ from vnn.pipelines.runtime.encoders import embed_on_actors
 from vnn.pipelines.runtime.runs import current_run, progress
 from vnn_core.embedding import Job, Written
 from vnn_core.models.config import ModelSpec
-from vnn_core.photos.config import PICTURES
+from vnn_core.rendering.recipe import PICTURES
 from vnn_core.store.keys import Encoding, views_partition
 
 

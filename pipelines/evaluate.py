@@ -21,8 +21,8 @@ from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.metrics.protocols import ProtocolName, protocol_named
 from vnn_core.models.spaces import Space, resolve_space
-from vnn_core.photos.config import PICTURES
 from vnn_core.photos.index import PhotoIndex
+from vnn_core.rendering.recipe import PICTURES
 from vnn_core.retrieval.index import in_catalogs, index_name
 from vnn_core.settings import fingerprint
 from vnn_core.store.arrays import read_descriptors

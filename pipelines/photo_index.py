@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 from vnn.pipelines.embedder import encode_keys
 from vnn.pipelines.runtime.runs import current_run, say
 from vnn_core.errors import Refused
-from vnn_core.models.config import ModelSpec
-from vnn_core.photos.config import MATCHER_VERSION, PICTURES, SIGLIP_WIDTH, PhotoConfig, class_key
+from vnn_core.models.config import SIGLIP, ModelSpec
+from vnn_core.models.photo_config import PhotoConfig
+from vnn_core.photos.config import MATCHER_VERSION, class_key
 from vnn_core.photos.index import Contents, PhotoIndex
+from vnn_core.rendering.recipe import PICTURES
 from vnn_core.settings import fingerprint
 from vnn_core.store.arrays import ROWS_AT_ONCE, read_descriptors, read_features
 from vnn_core.store.catalogs import read_catalogs
@@ -35,7 +37,7 @@ class PhotoPlan:
     @property
     def digest(self) -> str:
         encodings = (
-            Encoding(self.spec.render, None),
+            Encoding(self.spec.render, SIGLIP),
             *photo_encodings(self.spec, self.contents.config),
         )
         parts = [encoding.partition for encoding in encodings]
@@ -72,10 +74,12 @@ def build_photo_index(index: PhotoIndex, plan: PhotoPlan, items: pa.Table) -> No
     multimodal = np.isin(items["catalog"].to_pylist(), contents.multimodal)
     siglip, photos = None, None
     if contents.multimodal:
-        siglip = features_of(list(compress(keys, multimodal)), Encoding(spec.render, None), model)
+        siglip = features_of(list(compress(keys, multimodal)), Encoding(spec.render, SIGLIP), model)
     if plan.photos:
         photo_keys, labels = zip(*plan.photos, strict=True)
-        features = features_of(photo_keys, Encoding(PICTURES, contents.config.encoder), model)
+        features = features_of(
+            photo_keys, Encoding(PICTURES, contents.config.encoder or SIGLIP), model
+        )
         numbers = np.searchsorted(contents.classes, labels)
         photos = Photos(
             features[:, 0].astype(np.float32), numbers, contents.classes, _name_embedder(spec)
@@ -102,7 +106,7 @@ def features_of(keys: Sequence[str], encoding: Encoding, model: str) -> np.ndarr
 
 def _name_embedder(spec: ModelSpec) -> Callable[[str], np.ndarray]:
     """A class's name in SigLIP's space, as the shapes spell it; zero if it is no English."""
-    from vnn_core.photos.siglip import SiglipWords
+    from vnn_core.models.siglip import SiglipWords
 
     words, spelling = cache(SiglipWords), {class_key(name): name for name in spec.classes}
 
@@ -110,7 +114,7 @@ def _name_embedder(spec: ModelSpec) -> Callable[[str], np.ndarray]:
         try:
             return words()(spelling.get(key, key))
         except Refused:
-            return np.zeros(SIGLIP_WIDTH, np.float32)
+            return np.zeros(SIGLIP.width, np.float32)
 
     return embed
 

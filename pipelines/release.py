@@ -8,9 +8,8 @@ from vnn.pipelines.photo_index import build_photo_index, plan_photos
 from vnn.pipelines.render import render_catalog
 from vnn.pipelines.runtime.runs import current_run
 from vnn_core.errors import VnnError
-from vnn_core.photos.config import PICTURES, Pictures
 from vnn_core.photos.index import PhotoIndex
-from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.rendering.recipe import PICTURES, Pictures, RenderRecipe
 from vnn_core.retrieval.index import Index, in_catalogs, index_name, readable_shapes
 from vnn_core.store.catalogs import Kind, read_catalogs
 from vnn_core.store.keys import views_partition

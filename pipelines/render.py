@@ -21,8 +21,8 @@ from vnn_core.catalogs.scanning import Listing, scan, scan_photos
 from vnn_core.catalogs.sources import Source
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
-from vnn_core.photos.config import PICTURES, Pictures, class_key
-from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.photos.config import class_key
+from vnn_core.rendering.recipe import PICTURES, Pictures, RenderRecipe
 from vnn_core.settings import fingerprint
 from vnn_core.store.catalogs import Catalog, LabelSource, read_catalogs, save_catalog
 from vnn_core.store.keys import views_partition

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from vnn_core.catalogs.names import IMAGE_SUFFIXES
 from vnn_core.errors import Refused
-from vnn_core.images import IMAGE_SUFFIXES, read_image
+from vnn_core.images import read_image
 
 ORDINARY = Path(__file__).parent / "data" / "ordinary"
 with open(ORDINARY / "cases.csv", encoding="utf-8") as file:

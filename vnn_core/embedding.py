@@ -47,7 +47,7 @@ class Embedder:
 
     @cached_property
     def encoder(self) -> Callable[[np.ndarray], np.ndarray]:
-        from vnn_core.photos.encoders import open_encoder
+        from vnn_core.models.encoders import open_encoder
 
         return open_encoder(self.encoding.encoder, self.model, self.threads, self.device)
 

@@ -7,10 +7,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from vnn_core.catalogs.names import IMAGE_SUFFIXES
 from vnn_core.errors import Refused
-
-__all__ = ["IMAGE_SUFFIXES", "MAX_PIXELS", "decode_image", "fit_image", "read_image"]
 
 MAX_PIXELS = 210_000_000  # phones take up to 200 megapixels
 _LONGEST_SIDE = 4096  # a larger picture is scaled down as early as can be, to save memory

@@ -15,8 +15,7 @@ from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused
 from vnn_core.meshes.mesh import Mesh
-from vnn_core.photos.config import Pictures
-from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.rendering.recipe import Pictures, RenderRecipe
 from vnn_core.rendering.surfaces import Appearance
 from vnn_core.rendering.views import render_views
 from vnn_core.store.keys import group_key, shape_key, views_partition

@@ -11,7 +11,6 @@ from vnn_core.store.parquet import RowRef
 
 VIEWS_PER_FILE = {"cpu": 1536, "cuda": 24576}  # some seconds of an actor's work
 FEWEST_ROUNDS = 3
-SIGLIP_COST = 8  # in views of the default encoder
 DESCRIPTORS_PER_FILE = 2048
 SECONDS_PER_VIEW, SECONDS_PER_DESCRIPTOR = 0.025, 0.002  # roughly, on one core
 
@@ -20,7 +19,7 @@ def embed_on_actors(
     run: Run, to_encode: dict[str, RowRef], to_describe: dict[str, RowRef], job: Job
 ) -> Iterator[Written]:
     store = run.store
-    cost = len(job.encoding.views) * (1 if job.encoding.encoder else SIGLIP_COST)
+    cost = len(job.encoding.views) * job.encoding.encoder.cost
 
     def chunks(device: str, slots: int) -> list[Chunk]:
         """Of equal size, in whole rounds, so that all the actors end together."""

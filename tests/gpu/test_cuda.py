@@ -11,7 +11,7 @@ from vnn_core.models.config import EncoderConfig, ModelSpec
 from vnn_core.models.encoding import ViewEncoder
 from vnn_core.models.model import Model
 from vnn_core.models.presets import PRESETS, load_recipe
-from vnn_core.photos.siglip import SiglipPictures
+from vnn_core.models.siglip import SiglipPictures
 from vnn_core.training import trainer as training
 from vnn_core.training.trainer import Trainer
 

@@ -12,8 +12,8 @@ from vnn_core.location import Location
 from vnn_core.models.aggregators import build_aggregator
 from vnn_core.models.config import HeadConfig
 from vnn_core.models.mi3dor_presets import MI3DOR_METHODS
+from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.presets import load_recipe
-from vnn_core.photos.config import PhotoConfig
 from vnn_core.photos.similarity import class_similarity
 from vnn_core.store.store import Store
 from vnn_core.synthetic import write_catalog

@@ -1,7 +1,7 @@
 """What a model is, as typed config. Importing this loads no numerical library."""
 
 import hashlib
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -28,6 +28,37 @@ class EncoderConfig(Settings):
     drop_blank: bool = True
     pretrained: bool = True
     weights: str | None = None
+
+    cost: ClassVar[int] = 1  # of one view, roughly, in views of the default encoder
+
+    def views(self, count: int) -> list[int]:
+        """Which of a shape's `count` views it encodes."""
+        return list(range(count))
+
+    def identity(self, count: int) -> tuple[object, ...]:
+        """What the name of its features holds, beside the name of the `count` views."""
+        return ENCODER_VERSION, self
+
+
+class SiglipConfig(Settings):
+    """SigLIP, which puts pictures and words in one space."""
+
+    name: ClassVar[str] = "google/siglip-base-patch16-224"
+    size: ClassVar[int] = 224
+    tokens: ClassVar[int] = 64
+    width: ClassVar[int] = 768
+    cost: ClassVar[int] = 8
+
+    def views(self, count: int) -> list[int]:
+        """It is costly, so it takes four, from all round."""
+        return [1 + turn * count // 4 for turn in range(4)] if count >= 8 else list(range(count))
+
+    def identity(self, count: int) -> tuple[object, ...]:
+        return self.name, self.views(count)
+
+
+SIGLIP = SiglipConfig()
+EncoderSpec = EncoderConfig | SiglipConfig
 
 
 class HeadConfig(Settings):

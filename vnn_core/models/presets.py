@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from vnn_core.errors import VnnError
 from vnn_core.models.config import EncoderConfig, HeadConfig, ModelSpec, RankingConfig
 from vnn_core.models.mi3dor_presets import MI3DOR_METHODS
-from vnn_core.photos.config import PhotoConfig
+from vnn_core.models.photo_config import PhotoConfig
+from vnn_core.models.train_config import TrainConfig
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.settings import Settings, optional
-from vnn_core.training.config import TrainConfig
 
 
 class Recipe(Settings):

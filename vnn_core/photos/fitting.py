@@ -7,9 +7,10 @@ from itertools import compress
 import numpy as np
 
 from vnn_core.models.model import Model
+from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.statistics import Arrays, softmax, unit
 from vnn_core.photos import graph
-from vnn_core.photos.config import PhotoConfig, class_key
+from vnn_core.photos.config import class_key
 from vnn_core.photos.matcher import MODEL
 
 SAMPLE = 2000  # of shapes or photos, where the cost grows with the square

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
-from vnn_core.photos.config import PhotoConfig
+from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.settings import Settings
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.statistics import Arrays, general_vectors, softmax, unit
 from vnn_core.photos import graph
-from vnn_core.photos.config import PhotoConfig
 from vnn_core.photos.similarity import class_similarity
 
 SHORTLIST = 1000

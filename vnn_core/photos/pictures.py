@@ -5,8 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from vnn_core.images import read_image
-from vnn_core.photos.config import PICTURES
-from vnn_core.rendering.recipe import MAX_AREA, MAX_SIDE
+from vnn_core.rendering.recipe import MAX_AREA, MAX_SIDE, PICTURES
 
 WORKING_SIDE = 4 * PICTURES.size
 BACKDROP_NOISE = 6  # grey levels

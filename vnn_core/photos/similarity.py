@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.statistics import unit
-from vnn_core.photos.config import PhotoConfig
 
 
 def class_similarity(photo: np.ndarray, shapes: np.ndarray, config: PhotoConfig) -> np.ndarray:

@@ -64,3 +64,17 @@ class RenderRecipe(Settings):
     def view_shape(self) -> tuple[int, ...]:
         grey = (self.view_count, self.size, self.size)
         return (*grey, 3) if self.colour else grey
+
+
+class Pictures(Settings):
+    """What a photo is stored as, in the place of a render recipe: one square picture."""
+
+    size: int = 224
+    version: int = 1  # Raise it whenever the same file gives other pixels.
+
+    @property
+    def view_count(self) -> int:
+        return 1
+
+
+PICTURES = Pictures()

@@ -133,7 +133,7 @@ class Searcher:
 
     @cached_property
     def _photo_encoders(self) -> list[Callable[[np.ndarray], np.ndarray]]:
-        from vnn_core.photos.encoders import open_encoder
+        from vnn_core.models.encoders import open_encoder
 
         spec = self.model.spec
         return [
@@ -143,7 +143,7 @@ class Searcher:
 
     @cached_property
     def _words(self) -> Callable[[str], np.ndarray]:
-        from vnn_core.photos.siglip import SiglipWords
+        from vnn_core.models.siglip import SiglipWords
 
         return SiglipWords()
 

@@ -4,12 +4,10 @@ import hashlib
 from typing import NamedTuple
 
 from vnn_core.meshes.formats import READER_VERSION
-from vnn_core.models.config import ENCODER_VERSION, EncoderConfig, ModelSpec
-from vnn_core.photos.config import PICTURES, SIGLIP, PhotoConfig, Pictures
-from vnn_core.rendering.recipe import RENDERER_VERSION, RenderRecipe
+from vnn_core.models.config import SIGLIP, EncoderSpec, ModelSpec
+from vnn_core.models.photo_config import PhotoConfig
+from vnn_core.rendering.recipe import PICTURES, RENDERER_VERSION, Pictures, RenderRecipe
 from vnn_core.settings import fingerprint
-
-SIGLIP_VIEWS = 4
 
 
 def shape_key(content_hash: str, up: str | None) -> str:
@@ -28,32 +26,27 @@ def views_partition(recipe: RenderRecipe | Pictures) -> str:
     return fingerprint(READER_VERSION, RENDERER_VERSION, recipe)
 
 
-def features_partition(recipe: RenderRecipe | Pictures, encoder: EncoderConfig) -> str:
-    return fingerprint(views_partition(recipe), ENCODER_VERSION, encoder)
+def features_partition(recipe: RenderRecipe | Pictures, encoder: EncoderSpec) -> str:
+    return fingerprint(views_partition(recipe), *encoder.identity(recipe.view_count))
 
 
 class Encoding(NamedTuple):
-    """One kind of features: whose views, through which encoder. None stands for SigLIP."""
+    """One kind of features: whose views, through which encoder."""
 
     recipe: RenderRecipe | Pictures
-    encoder: EncoderConfig | None
+    encoder: EncoderSpec
 
     @property
     def views(self) -> list[int]:
-        """The views that are encoded. SigLIP is costly, so it takes a few, from all round."""
-        count = 1 if isinstance(self.recipe, Pictures) else self.recipe.view_count
-        if self.encoder or count < 2 * SIGLIP_VIEWS:
-            return list(range(count))
-        return [1 + turn * count // SIGLIP_VIEWS for turn in range(SIGLIP_VIEWS)]
+        """The views that are encoded."""
+        return self.encoder.views(self.recipe.view_count)
 
     @property
     def partition(self) -> str:
-        if self.encoder:
-            return features_partition(self.recipe, self.encoder)
-        return fingerprint(views_partition(self.recipe), SIGLIP, self.views)
+        return features_partition(self.recipe, self.encoder)
 
 
 def photo_encodings(spec: ModelSpec, config: PhotoConfig) -> list[Encoding]:
     """A photo's features: a paper's one encoder, or SigLIP and the encoder of the shapes' views."""
-    encoders = [config.encoder] if config.encoder else [None, spec.encoder]
+    encoders: list[EncoderSpec] = [config.encoder] if config.encoder else [SIGLIP, spec.encoder]
     return [Encoding(PICTURES, encoder) for encoder in encoders]

@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from vnn_core.errors import VnnError
+from vnn_core.models.config import SIGLIP
 from vnn_core.models.model import Model
+from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.presets import Recipe
-from vnn_core.photos.config import PICTURES, PhotoConfig
+from vnn_core.rendering.recipe import PICTURES
 from vnn_core.store.keys import Encoding, photo_encodings, views_partition
 from vnn_core.store.store import Store
 from vnn_core.store.table import Change, Files, Row
@@ -74,7 +76,7 @@ def dependencies(store: Store, release: Release) -> dict[str, set[str]]:
     needed = {"models": {release.model}, "descriptors": {release.model}, "views": {release.recipe}}
     if row and row["folder"]:
         spec = load_model(store, release.model).spec
-        encodings = [Encoding(spec.render, spec.encoder), Encoding(spec.render, None)]
+        encodings = [Encoding(spec.render, spec.encoder), Encoding(spec.render, SIGLIP)]
         encodings += photo_encodings(spec, photo_config(store, release.model))
         needed["views"].add(views_partition(PICTURES))
         needed["features"] = {encoding.partition for encoding in encodings}

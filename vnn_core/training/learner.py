@@ -11,8 +11,8 @@ from torch.nn import functional
 from vnn_core.models.config import EncoderConfig, ModelSpec
 from vnn_core.models.devices import to_pixels
 from vnn_core.models.head import Head
+from vnn_core.models.train_config import TrainConfig
 from vnn_core.training.augmentation import jitter_pixels, reverse_some, shuffle_views
-from vnn_core.training.config import TrainConfig
 
 MAX_CLASS_WEIGHT = 10
 

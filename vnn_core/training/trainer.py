@@ -16,7 +16,7 @@ from vnn_core.models.config import ModelSpec, weights_digest
 from vnn_core.models.devices import half_type, mixed_precision, upload
 from vnn_core.models.model import Model
 from vnn_core.models.statistics import unit
-from vnn_core.training.config import TrainConfig
+from vnn_core.models.train_config import TrainConfig
 from vnn_core.training.learner import Learner
 
 Batches = Iterable[tuple[np.ndarray, np.ndarray]]

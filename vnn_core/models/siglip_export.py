@@ -10,9 +10,9 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from vnn_core.errors import VnnError
+from vnn_core.models.config import SIGLIP
 from vnn_core.models.devices import mixed_precision
 from vnn_core.models.graphs import quantised, trace
-from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE, SIGLIP_TOKENS
 
 
 class _Tower(nn.Module):
@@ -21,9 +21,11 @@ class _Tower(nn.Module):
         transformers.logging.set_verbosity_error()  # it would list the other tower's weights
         transformers.logging.disable_progress_bar()
         try:
-            self.tower = kind.from_pretrained(SIGLIP, attn_implementation="eager", dtype="float32")
+            self.tower = kind.from_pretrained(
+                SIGLIP.name, attn_implementation="eager", dtype="float32"
+            )
         except Exception as error:  # the hub, its HTTP client and transformers share no error class
-            raise VnnError(f"cannot load the weights of {SIGLIP}: {error}") from error
+            raise VnnError(f"cannot load the weights of {SIGLIP.name}: {error}") from error
         self.eval()
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -41,20 +43,20 @@ def pictures_on(device: str) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _pictures() -> bytes:
-    example = torch.zeros(1, 3, SIGLIP_SIZE, SIGLIP_SIZE)
+    example = torch.zeros(1, 3, SIGLIP.size, SIGLIP.size)
     graph = trace(_Tower(transformers.SiglipVisionModel), example, free_axis=0, with_weights=True)
     return quantised(graph)
 
 
 def _words() -> bytes:
-    example = torch.ones(1, SIGLIP_TOKENS, dtype=torch.int64)
+    example = torch.ones(1, SIGLIP.tokens, dtype=torch.int64)
     return trace(_Tower(transformers.SiglipTextModel), example, free_axis=0, with_weights=True)
 
 
 def _tokenizer() -> bytes:
     """As in training, every text is padded to full length with its end token."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(SIGLIP, "tokenizer.json"))
-    tokenizer.enable_padding(pad_id=tokenizer.token_to_id("</s>"), length=SIGLIP_TOKENS)
+    tokenizer = Tokenizer.from_file(hf_hub_download(SIGLIP.name, "tokenizer.json"))
+    tokenizer.enable_padding(pad_id=tokenizer.token_to_id("</s>"), length=SIGLIP.tokens)
     return tokenizer.to_str().encode()
 
 

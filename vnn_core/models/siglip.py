@@ -9,9 +9,9 @@ from PIL import Image
 from tokenizers import Tokenizer
 
 from vnn_core.errors import Refused
+from vnn_core.models.config import SIGLIP
 from vnn_core.models.runtime import cached_graph, open_session
 from vnn_core.models.statistics import unit
-from vnn_core.photos.config import SIGLIP, SIGLIP_SIZE
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -31,7 +31,7 @@ class SiglipPictures:
                 [session.run(None, {"x": one[None]})[0] for one in pixels]
             )
         else:
-            from vnn_core.photos.siglip_export import pictures_on
+            from vnn_core.models.siglip_export import pictures_on
 
             self._encode = pictures_on(device)
 
@@ -41,7 +41,7 @@ class SiglipPictures:
 
 
 def _pixels(pictures: np.ndarray) -> np.ndarray:
-    size = SIGLIP_SIZE, SIGLIP_SIZE
+    size = SIGLIP.size, SIGLIP.size
     resized = [Image.fromarray(picture).resize(size).convert("RGB") for picture in pictures]
     return np.array(resized).transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
 
@@ -77,8 +77,8 @@ class SiglipWords:
 
 def _cached(part: str) -> bytes:
     def export() -> bytes:
-        from vnn_core.photos.siglip_export import EXPORTS
+        from vnn_core.models.siglip_export import EXPORTS
 
         return EXPORTS[part]()
 
-    return cached_graph(f"{SIGLIP.partition('/')[2]}-{part}", export)
+    return cached_graph(f"{SIGLIP.name.partition('/')[2]}-{part}", export)
