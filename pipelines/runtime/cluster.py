@@ -6,6 +6,7 @@ Ray starts on the first `connect()`, so a stage with nothing to do never loads i
 import logging
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -22,15 +23,44 @@ LOOPBACK_ONLY = {
 }
 
 QUICK_SECONDS = 20  # of CPU time: about what it takes to start Ray and a pool of actors
-UNBOUNDED_NODES = 100  # planned for, in a node group with no maximum
+POLL_SECONDS = 2  # between looks at the cluster, while work waits
+CPU_LABEL = "vnn/render"  # nodes where it is "never" get no work that needs only a CPU
+CPU_NODES = {CPU_LABEL: "!never"}
 
 _scopes: list[ExitStack] = []
 
 
 class Capacity(NamedTuple):
-    cpus: int
+    """Work is cut up for what the cluster has now, and queued for the most that it can grow to."""
+
+    cpus: int  # at least 1: a cluster with none is asked for one
     gpus: int
     cpus_per_node: int  # of the largest node
+    most_cpus: int
+    most_gpus: int
+
+
+class Demand:
+    """The workers that some work cannot do without, each with a CPU and perhaps a GPU."""
+
+    def __init__(self, workers: int = 1, gpu: bool = False) -> None:
+        self.workers, self.gpu = workers, gpu
+        self.patience = _setting("VNN_WAIT_SECONDS", 1800)
+        self._met = self._looked = time.time()
+
+    def check(self) -> None:
+        """Raise if the nodes for them have long been missing. Busy nodes are waited for."""
+        if (now := time.time()) - self._looked < POLL_SECONDS:
+            return
+        self._looked, has = now, sum(_amounts("GPU" if self.gpu else "CPU"))
+        if has >= self.workers:
+            self._met = now
+        elif now - self._met > self.patience:
+            raise VnnError(
+                f"the work needs {self.workers} {'GPU' if self.gpu else 'CPU'}, and for "
+                f"{self.patience} seconds the Ray cluster has had {has}: `ray status` shows why no "
+                "node starts, and VNN_WAIT_SECONDS sets how long to wait"
+            )
 
 
 @contextmanager
@@ -72,26 +102,29 @@ def _address() -> str:
 
 
 def _capacity() -> Capacity:
-    """What the cluster has, or what its autoscaler may add if that is more."""
-    import ray
-    from ray._private.state import state
+    """Ray does not tell a job how far its autoscaler may go, so the cluster's files do."""
+    by_node = _amounts("CPU")
+    cpus, gpus = max(1, sum(by_node)), sum(_amounts("GPU"))
+    most_cpus, most_gpus = _setting("VNN_MAX_CPUS", 0), _setting("VNN_MAX_GPUS", 0)
+    return Capacity(cpus, gpus, max([1, *by_node]), max(cpus, most_cpus), max(gpus, most_gpus))
 
-    alive = [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
-    config = state.get_cluster_config()
-    groups = [
-        (group.resources, UNBOUNDED_NODES if group.max_count < 0 else group.max_count)
-        for group in (config.node_group_configs if config else ())
-        if group.max_count
+
+def _amounts(resource: str) -> list[int]:
+    """How much of it each live node has for us."""
+    import ray
+
+    return [
+        int(node["Resources"].get(resource, 0))
+        for node in ray.nodes()
+        if node["Alive"] and (resource == "GPU" or node["Labels"].get(CPU_LABEL) != "never")
     ]
 
-    def total(resource: str) -> int:
-        sums = (sum(has.get(resource, 0) * n for has, n in nodes) for nodes in (alive, groups))
-        return int(max(sums))
 
-    if not total("CPU"):
-        raise VnnError("the Ray cluster has no CPU for tasks, and no autoscaler that could add one")
-    largest = max(has.get("CPU", 0) for has, _ in alive + groups)
-    return Capacity(total("CPU"), total("GPU"), int(largest))
+def _setting(name: str, default: int) -> int:
+    text = os.environ.get(name) or str(default)
+    if not text.isdecimal():
+        raise VnnError(f"{name} must be a whole number, not {text!r}")
+    return int(text)
 
 
 @contextmanager

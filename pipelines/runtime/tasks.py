@@ -1,16 +1,16 @@
-"""Ray tasks over batches of files. A file that crashes or hangs a worker costs only itself."""
+"""Ray tasks: over any items, or over files, where one that kills a worker costs only itself."""
 
 import faulthandler
 import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
-from vnn.pipelines.runtime.cluster import connect
+from vnn.pipelines.runtime.cluster import CPU_NODES, POLL_SECONDS, Demand, connect
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import Source
@@ -21,7 +21,6 @@ TASK_SECONDS = 15  # then a task hands back its other files, so that its work ca
 TASKS_PER_CPU = 2  # in flight: one running, one ready
 RECOUNT_SECONDS = 10  # between questions to Ray about the size of the cluster
 NODE_LOSSES = 3  # that a batch survives whole: a lost node is rarely a file's fault
-NODE_SELECTOR = {"vnn/render": "!never"}  # a cluster can keep these tasks off its GPU nodes
 
 Result = TypeVar("Result")
 
@@ -37,6 +36,24 @@ def seconds_per_file() -> float:
     return float(os.environ.get("VNN_FILE_SECONDS", 300))
 
 
+def map_tasks(
+    work: Callable[..., Result], items: Iterable[Any], *shared: object
+) -> Iterator[Result]:
+    """Yield `work(item, *shared)` for each item, in order. `shared` is sent to a node once."""
+    queue = _Queue()
+    import ray
+
+    remote = ray.remote(label_selector=CPU_NODES)(_call)
+    constants = [ray.put(value) for value in (work, *shared)]
+    running: deque[Any] = deque()
+    for item in items:
+        running.append(remote.remote(item, *constants))
+        if len(running) >= queue.depth:
+            yield ray.get(queue.first_done([running.popleft()]))
+    while running:
+        yield ray.get(queue.first_done([running.popleft()]))
+
+
 def map_files(
     work: Callable[..., Result], records: Sequence[ShapeRecord], source: Source, job: object
 ) -> Iterator[Result | ShapeRecord]:
@@ -46,25 +63,25 @@ def map_files(
     that loses its worker are tried again one by one. A file that loses its worker then, too, is
     yielded itself.
     """
+    queue = _Queue()
     import ray
     from ray import exceptions
 
     node_lost = exceptions.NodeDiedError, exceptions.ObjectLostError
     batches = _batches(records, source, connect().cpus)
-    remote = ray.remote(max_retries=0, label_selector=NODE_SELECTOR)(_work_for_a_while)
+    remote = ray.remote(max_retries=0, label_selector=CPU_NODES)(_work_for_a_while)
     shared_job, limits = ray.put(job), (TASK_SECONDS, seconds_per_file())
     fresh = (Task(batches[index], reader) for index, reader in source.readers(batches))
     again: deque[Task] = deque()
     running: dict[Any, Task] = {}
-    cpus_in = cache(lambda _period: connect().cpus)
     while True:
-        room = TASKS_PER_CPU * cpus_in(time.monotonic() // RECOUNT_SECONDS) - len(running)
+        room = queue.depth - len(running)
         while room > 0 and (task := again.popleft() if again else next(fresh, None)):
             running[remote.remote(work, task.records, task.reader, shared_job, *limits)] = task
             room -= 1
         if not running:
             return
-        [done], _ = ray.wait(list(running))
+        done = queue.first_done(list(running))
         task = running.pop(done)
         try:
             result, left = ray.get(done)
@@ -76,9 +93,34 @@ def map_files(
             else:
                 again.extend(task._replace(records=[r], is_suspect=True) for r in task.records)
         else:
-            if left:
-                again.append(task._replace(records=task.records[-left:]))
+            rest = task.records[len(task.records) - left :]
+            halves = rest[: left // 2], rest[left // 2 :]  # so slow files spread over new nodes
+            again.extend(task._replace(records=half) for half in halves if half)
             yield result
+
+
+class _Queue:
+    """How many tasks to keep in flight, and the wait for them. Those that wait start nodes."""
+
+    def __init__(self) -> None:
+        connect()
+        self._demand = Demand()
+        self._cpus_in = cache(lambda _period: connect().most_cpus)
+
+    @property
+    def depth(self) -> int:
+        return TASKS_PER_CPU * self._cpus_in(time.monotonic() // RECOUNT_SECONDS)
+
+    def first_done(self, tasks: list[Any]) -> Any:
+        import ray
+
+        while not (done := ray.wait(tasks, timeout=POLL_SECONDS)[0]):
+            self._demand.check()
+        return done[0]
+
+
+def _call(item: object, work: Callable[..., Result], *shared: object) -> Result:
+    return work(item, *shared)
 
 
 def _work_for_a_while(

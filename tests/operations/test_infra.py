@@ -23,7 +23,7 @@ from ray.core.generated.common_pb2 import LABEL_OPERATOR_NOT_IN
 
 from benchmarks.testbed import CHECKOUT
 from vnn.jobs.cli import app
-from vnn.pipelines.runtime.tasks import NODE_SELECTOR
+from vnn.pipelines.runtime.cluster import CPU_NODES
 
 KUBERNETES = "1.34"
 COMMANDS = {command.callback.__name__ for command in app.registered_commands}
@@ -70,7 +70,7 @@ def test_the_cluster_file_meets_rays_schema_and_opens_no_dashboard():
 
 @pytest.mark.parametrize("config", [launcher_config, kuberay_config])
 def test_rendering_starts_spot_nodes_alone_and_encoding_starts_gpus(config):
-    assert launched(config(), 700, {"CPU": 1}, NODE_SELECTOR) == {"cpu-spot": 20}
+    assert launched(config(), 700, {"CPU": 1}, CPU_NODES) == {"cpu-spot": 20}
     assert launched(config(), 2, {"CPU": 1, "GPU": 1}) == {"gpu": 2}
 
 
