@@ -1,0 +1,1 @@
+"""Which model should serve search: the untrained one, the trained incumbent or a candidate."""
