@@ -13,7 +13,7 @@ from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
-from vnn_core.errors import Refused
+from vnn_core.errors import Refused, Unavailable
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
 from vnn_core.rendering.surfaces import Appearance
@@ -93,7 +93,7 @@ def render_batch(
                 with guard():
                     yield from render_one(record, recorder)
             except Refused as refusal:
-                status = "failed" if isinstance(refusal.__context__, PermissionError) else "refused"
+                status = "failed" if isinstance(refusal, Unavailable) else "refused"
                 outcomes[record.id] = Outcome(status, tuple(recorder.paths), str(refusal))
 
     files = job.store.views.write_file(part, rows())

@@ -1,26 +1,31 @@
-"""A file or folder on local disk or S3. All storage access goes through here."""
+"""A file or folder on local disk or S3. All storage access goes through here.
+
+`vnn_core.s3` is imported where it is used, so that work on a folder does not wait for boto3.
+"""
 
 from __future__ import annotations
 
 import errno
+import io
 import os
 import stat
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
 
-from vnn_core.errors import VnnError
+from vnn_core.errors import Forbidden, VnnError
 
 S3_SCHEME = "s3://"
 BROKEN_LINK = "broken link"
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+
+T = TypeVar("T")
 
 
 class FileEntry(NamedTuple):
@@ -74,41 +79,78 @@ class Location:
 
     @property
     def filesystem(self) -> fs.FileSystem:
-        return _s3_filesystem(_s3_access()) if self.is_s3 else fs.LocalFileSystem()
+        if not self.is_s3:
+            return fs.LocalFileSystem()
+        from vnn_core.s3 import clients
+
+        return clients.filesystem(self.path.partition("/")[0])
 
     @property
     def delta_options(self) -> dict[str, str]:
-        """The same credentials and endpoint, as `deltalake` takes them."""
+        """The same access as `filesystem` has, as `deltalake` takes it."""
         if not self.is_s3:
             return {}
-        access = _s3_access()
-        options = {
-            "AWS_ACCESS_KEY_ID": access.key,
-            "AWS_SECRET_ACCESS_KEY": access.secret,
-            "AWS_SESSION_TOKEN": access.token,
-            "AWS_REGION": access.region,
-            "AWS_ENDPOINT_URL": access.endpoint,
-            "AWS_ALLOW_HTTP": "true",
-            "AWS_SKIP_SIGNATURE": None if access.key else "true",
-        }
-        return {name: value for name, value in options.items() if value}
+        from vnn_core.s3 import clients
+
+        return clients.delta_options(self.path.partition("/")[0])
 
     def is_file(self) -> bool:
         return bool(self.filesystem.get_file_info(self.path).is_file)
 
     def open(self) -> pa.NativeFile:
-        """Open for random access."""
+        """A read of a few bytes from this fails on a busy S3: use `read_with` or `stream`."""
         return self.filesystem.open_input_file(self.path)
 
-    def read_bytes(self) -> bytes:
+    def read_with(self, parse: Callable[[pa.NativeFile], T]) -> T:
+        """What `parse` makes of the open file, by random access. It may be called again."""
         with self.open() as file:
-            return bytes(file.read())
+            if not self.is_s3:
+                return parse(file)
+            from vnn_core.s3.failures import patiently
+
+            return patiently(lambda: parse(file))
+
+    @contextmanager
+    def stream(self) -> Iterator[tuple[IO[bytes], int]]:
+        """A buffered file that can seek, and its size."""
+        with self.open() as file:
+            if self.is_s3:
+                from vnn_core.s3.streams import buffered
+
+                yield buffered(self.path, file.size()), file.size()
+            else:
+                yield io.BufferedReader(file), file.size()
+
+    def read_bytes(self) -> bytes:
+        if not self.is_s3:
+            return self.read_with(pa.NativeFile.read)
+        from vnn_core.s3 import objects
+
+        return objects.read(self.path)
+
+    def read_input(self, check_size: Callable[[int], None]) -> bytes:
+        """A user's file, whose own faults are told from the storage's: FileNotFoundError, or
+        Unavailable. `check_size` may raise before any content is read.
+        """
+        if self.is_s3:
+            from vnn_core.s3 import objects
+
+            return objects.download(self.path, check_size)
+        if not self.entry():  # opening a pipe would hang
+            raise FileNotFoundError
+        try:
+            with self.open() as file:
+                check_size(file.size())
+                return bytes(file.read())
+        except PermissionError:
+            raise Forbidden("no permission to read the file") from None
 
     def write_bytes(self, data: bytes | pa.Buffer) -> None:
         """Write so that a reader sees all of the file or none of it."""
         if self.is_s3:
-            with self.filesystem.open_output_stream(self.path, compression=None) as stream:
-                stream.write(data)
+            from vnn_core.s3 import objects
+
+            objects.write(self.path, data)
             return
         target = Path(self.path)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -130,18 +172,14 @@ class Location:
         """Check, on this existing file, what Delta Lake's commits on S3 rest on."""
         if not self.is_s3:
             return
-        client, (bucket, _, key) = _s3_client(), self.path.partition("/")
-        try:
-            client.put_object(Bucket=bucket, Key=key, Body=self.read_bytes(), IfNoneMatch="*")
-        except client.exceptions.ClientError as error:
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] in (409, 412):
-                return
-            if error.response["Error"].get("Code") != "NotImplemented":
-                raise
-        raise VnnError(
-            f"{self.parent}: this S3 service ignores conditional writes (If-None-Match), so two "
-            "jobs could overwrite each other's commits. Use a folder, or a service that has them"
-        )
+        from vnn_core.s3 import objects
+
+        if not objects.honours_conditional_writes(self.path, self.read_bytes()):
+            raise VnnError(
+                f"{self.parent}: this S3 service ignores conditional writes (If-None-Match), so "
+                "two jobs could overwrite each other's commits. Use a folder, or a service that "
+                "has them"
+            )
 
     def delete_folder(self) -> None:
         self.filesystem.delete_dir(self.path)
@@ -158,11 +196,10 @@ class Location:
                     return None
                 raise VnnError(f"{self}: cannot be read: {error.strerror}") from error
             return _local_entry(self.name, status) if stat.S_ISREG(status.st_mode) else None
-        bucket, _, key = self.path.partition("/")
-        with _s3_errors(self):  # unlike HEAD, a listing tells a missing bucket from a missing key
-            page = _s3_client().list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
-        found = [item for item in page.get("Contents", ()) if item["Key"] == key]
-        return _s3_entry(self.name, found[0]) if found else None
+        from vnn_core.s3 import objects
+
+        item = objects.find(self.path)
+        return _s3_entry(self.name, item) if item else None
 
     def walk(
         self,
@@ -174,16 +211,12 @@ class Location:
         On disk, a sub-folder is opened only if `enter(path)`, and `on_skip(path, reason)` hears of
         what is no file. Names that are not UTF-8 come as `os.fsdecode` gives them: see `printable`.
         """
-        return self._walk_s3() if self.is_s3 else _walk_folder(self.path, enter, on_skip)
+        if not self.is_s3:
+            return _walk_folder(self.path, enter, on_skip)
+        from vnn_core.s3 import objects
 
-    def _walk_s3(self) -> Iterator[FileEntry]:
-        bucket, _, prefix = f"{self.path}/".partition("/")
-        with _s3_errors(self):
-            paginator = _s3_client().get_paginator("list_objects_v2")
-            for page in paginator.paginate(Bucket=bucket, Prefix=prefix):
-                for item in page.get("Contents", ()):
-                    if not item["Key"].endswith("/"):
-                        yield _s3_entry(item["Key"].removeprefix(prefix), item)
+        listed = objects.below(self.path)
+        return (_s3_entry(path, item) for path, item in listed if not item["Key"].endswith("/"))
 
 
 def printable(name: str) -> str:
@@ -232,60 +265,3 @@ def _walk_folder(
         except OSError as error:
             folder = printable(f"{root}/{prefix}".rstrip("/"))
             raise VnnError(f"{folder}: cannot be listed: {error.strerror}") from error
-
-
-@contextmanager
-def _s3_errors(location: Location) -> Iterator[None]:
-    from botocore.exceptions import BotoCoreError, ClientError
-
-    try:
-        yield
-    except ClientError as error:
-        problem = error.response["Error"]
-        missing = problem.get("Code") == "NoSuchBucket"
-        cause = "the bucket does not exist" if missing else problem.get("Message") or error
-        raise VnnError(f"{location}: cannot be listed: {cause}") from error
-    except BotoCoreError as error:
-        raise VnnError(f"{location}: cannot be listed: {error}") from error
-
-
-class _S3Access(NamedTuple):
-    key: str | None
-    secret: str | None
-    token: str | None
-    region: str
-    endpoint: str | None
-
-
-@cache
-def _s3_session() -> Any:
-    import boto3
-
-    return boto3.Session()
-
-
-@cache
-def _s3_client() -> Any:
-    return _s3_session().client("s3")
-
-
-def _s3_access() -> _S3Access:
-    """What boto3 resolves now, so that pyarrow and deltalake follow its settings and refreshes."""
-    credentials = _s3_session().get_credentials()
-    key, secret, token = credentials.get_frozen_credentials()[:3] if credentials else (None,) * 3
-    meta = _s3_client().meta
-    endpoint = None if meta.endpoint_url.endswith(".amazonaws.com") else meta.endpoint_url
-    region = "us-east-1" if meta.region_name == "aws-global" else meta.region_name
-    return _S3Access(key, secret, token, region, endpoint)
-
-
-@lru_cache(maxsize=1)
-def _s3_filesystem(access: _S3Access) -> fs.FileSystem:
-    return fs.S3FileSystem(
-        access_key=access.key,
-        secret_key=access.secret,
-        session_token=access.token,
-        anonymous=access.key is None,
-        region=access.region,
-        endpoint_override=access.endpoint,
-    )

@@ -107,6 +107,17 @@ def test_the_bucket_policy_passes_awss_linter():
     assert cfnlint.api.lint(json.dumps(template)) == []
 
 
+def test_the_lifecycle_rule_ends_abandoned_uploads_wherever_a_job_may_write(s3, bucket):
+    lifecycle = json.loads((CHECKOUT / "infra/bucket-lifecycle.json").read_text())
+    s3.put_bucket_lifecycle_configuration(Bucket=bucket.name, LifecycleConfiguration=lifecycle)
+    [rule] = s3.get_bucket_lifecycle_configuration(Bucket=bucket.name)["Rules"]
+    assert rule.keys() == {"ID", "Status", "Filter", "AbortIncompleteMultipartUpload"}
+    assert rule["Status"] == "Enabled"
+    statements = json.loads((CHECKOUT / "infra/bucket-policy.json").read_text())["Statement"]
+    [writable] = [s["Resource"] for s in statements if "s3:PutObject" in s["Action"]]
+    assert writable == [f"arn:aws:s3:::example-vnn/{rule['Filter']['Prefix']}*"]
+
+
 def test_the_dockerfile_passes_hadolint_and_its_context_holds_what_the_install_needs():
     hadolint = shutil.which("hadolint", path=sysconfig.get_path("scripts"))
     if not hadolint:

@@ -96,8 +96,7 @@ class InPlaceReader(Reader):
             raise Missing
         archives.check_readable(member)
         read = archives.read_zip_member if _is_zip(self.archive) else archives.read_tar_member
-        with self.archive.open() as file:
-            return read(file, member)
+        return self.archive.read_with(lambda file: read(file, member))
 
     @cached_property
     def _unchanged(self) -> bool:

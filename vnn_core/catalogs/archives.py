@@ -166,11 +166,10 @@ class _StrictTarInfo(tarfile.TarInfo):
 
 @contextmanager
 def _reading(archive: Location) -> Iterator[tuple[IO[bytes], int]]:
-    buffer_size = CHUNK_BYTES if archive.is_s3 else io.DEFAULT_BUFFER_SIZE
     damage = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
     try:
-        with archive.open() as file:
-            yield io.BufferedReader(file, buffer_size), file.size()
+        with archive.stream() as opened:
+            yield opened
     except (*damage, ValueError, NotImplementedError) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise VnnError(f"{archive}: the archive is truncated or damaged: {cause}") from error

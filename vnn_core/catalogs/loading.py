@@ -6,6 +6,7 @@ import hashlib
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,7 +54,7 @@ class Fetched:
             try:
                 image = fit_image(decode_image(data), width, height)
             except Refused as cause:
-                raise Refused(f"view {file_name(path)}: {cause}") from None
+                raise cause.about(f"view {file_name(path)}") from None
             view[:] = image if view.ndim == 3 else image.convert("L")
         if (views == views[:, :1, :1]).all():  # one view may be blank: a sheet seen edge-on
             raise Refused("every view is blank")
@@ -68,7 +69,8 @@ def fetch(record: ShapeRecord, reader: Reader) -> Fetched:
     """Refused if the shape's files are at fault. A broken store raises its own error."""
     if record.error:
         raise Refused(record.error)
-    files = [(path, reader.read(path)) for path in record.paths]
+    read = partial(_read_view, reader) if record.is_views else reader.read
+    files = [(path, read(path)) for path in record.paths]
     path, data = files[0]
     side_names = () if record.is_views else tuple(side_file_names(data, file_name(path)))
     files += [_read_side_file(reader, path, name) for name in side_names]
@@ -86,6 +88,13 @@ def fetch_file(path: str | os.PathLike[str]) -> Fetched:
     return fetch(ShapeRecord(file.name, (file.name,)), FolderReader(file.parent))
 
 
+def _read_view(reader: Reader, path: str) -> bytes:
+    try:
+        return reader.read(path)
+    except Refused as cause:
+        raise cause.about(f"view {file_name(path)}") from None
+
+
 def _read_side_file(reader: Reader, path: str, name: str) -> tuple[str, bytes]:
     try:
         for spelling in spellings(name):
@@ -93,7 +102,7 @@ def _read_side_file(reader: Reader, path: str, name: str) -> tuple[str, bytes]:
             with suppress(Missing):
                 return side_path, reader.read(side_path)
     except Refused as cause:
-        raise Refused(f"side file {name!r} is not read: {cause}") from None
+        raise cause.about(f"side file {name!r} is not read") from None
     raise Refused(f"side file {name!r} is missing")
 
 

@@ -4,12 +4,11 @@ import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import pyarrow as pa
-
-from vnn_core.errors import Refused, VnnError
+from vnn_core.errors import Forbidden, Refused, VnnError
 from vnn_core.location import Location
 from vnn_core.meshes.formats import check_size
 
@@ -17,8 +16,8 @@ _URL_OR_ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/|[A-Za-z]:")
 
 
 class Missing(Refused):
-    def __init__(self) -> None:
-        super().__init__("the file does not exist")
+    def __init__(self, message: str = "the file does not exist") -> None:
+        super().__init__(message)
 
 
 class Reader(ABC):
@@ -48,28 +47,46 @@ class FolderReader(Reader):
     """Paths are relative to a folder or an S3 prefix."""
 
     root: Location
+    # Other files of the source, which tell one forbidden file from a job without rights.
+    witnesses: deque[str] = field(default_factory=deque, compare=False, repr=False)
 
     def locate(self, path: str) -> Location:
         return self.root / path
 
     def read(self, path: str) -> bytes:
+        try:
+            return self._read(path)
+        except Forbidden as cause:
+            if self.witnesses and not self._has_rights():
+                raise VnnError(
+                    f"{self.root}: every file that was tried is forbidden, so check the rights "
+                    f"that the job has: {self.locate(path)}: {cause}"
+                ) from None
+            raise
+
+    def _read(self, path: str) -> bytes:
         file = self.locate(path)
         try:
-            if not file.is_s3 and not file.entry():  # opening a pipe would hang
-                raise FileNotFoundError
-            with file.open() as stream:
-                check_size(stream.size())
-                return bytes(stream.read())
+            return file.read_input(check_size)
         except FileNotFoundError:
-            if file.is_s3:
-                file.entry()  # raises if the bucket is gone
-            elif not os.path.isdir(self.root.path):
+            if not file.is_s3 and not os.path.isdir(self.root.path):
                 raise VnnError(f"{self.root}: the folder is not on this machine") from None
             raise Missing from None
-        except PermissionError:
-            raise Refused("no permission to read the file") from None
-        except pa.ArrowInvalid as error:  # such as a key with "//"
-            raise Refused(f"the file cannot be opened: {error}") from None
+
+    def _has_rights(self) -> bool:
+        """The witness that proves it stays in front, for the next forbidden file."""
+        for _ in range(len(self.witnesses)):
+            if self._is_allowed(self.witnesses[0]):
+                return True
+            self.witnesses.rotate(-1)
+        return False
+
+    def _is_allowed(self, path: str) -> bool:
+        try:
+            self._read(path)
+        except Refused as cause:  # what is archived or too large is not forbidden
+            return not isinstance(cause, Forbidden | Missing)
+        return True
 
     def side_path(self, path: str, name: str) -> str:
         side = join_inside(path, name)

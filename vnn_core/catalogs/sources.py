@@ -1,8 +1,10 @@
 """The files of a catalog as one listing saw them."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Protocol
 
 from vnn_core.catalogs.readers import FolderReader, Missing, Reader
@@ -11,6 +13,8 @@ from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, Location, printable
 from vnn_core.meshes.formats import check_size
 from vnn_core.settings import fingerprint
+
+WITNESSES = 64
 
 Batches = Sequence[Sequence[ShapeRecord]]
 
@@ -81,7 +85,9 @@ class FolderSource(Source):
         return self.reader.locate(path).uri
 
     def readers(self, batches: Batches) -> Iterator[tuple[int, Reader]]:
-        return ((index, self.reader) for index in range(len(batches)))
+        spread = islice(self.files, 0, None, len(self.files) // WITNESSES + 1)
+        reader = replace(self.reader, witnesses=deque(sorted(spread, key=self.size)))
+        return ((index, reader) for index in range(len(batches)))
 
 
 class PickedSource(FolderSource):

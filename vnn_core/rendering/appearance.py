@@ -13,7 +13,7 @@ from PIL import Image
 from trimesh.visual.color import to_float
 from trimesh.visual.material import PBRMaterial
 
-from vnn_core.errors import Refused
+from vnn_core.errors import Refused, Unavailable
 from vnn_core.rendering.surfaces import Appearance, Surface, normals_and_areas
 
 COLOURED_FORMATS = ("obj", "ply", "glb", "gltf", "dae")
@@ -27,7 +27,8 @@ logging.getLogger("trimesh").addHandler(logging.NullHandler())
 def load_appearance(data: bytes, name: str, read_side_file: Callable[[str], bytes]) -> Appearance:
     """The surfaces of a file that `read_mesh` has accepted; none if it has no colour to be read.
 
-    `read_side_file` takes a path from the file's folder. What it refuses is done without.
+    `read_side_file` takes a path from the file's folder. What it refuses for good is done
+    without.
     """
     kind = name.rpartition(".")[2].lower()
     if kind not in COLOURED_FORMATS:
@@ -56,10 +57,9 @@ class _SideFiles(dict):
         path = (unquote(name) if self.escaped else name).strip().replace("\\", "/")
         try:
             data = self.read(posixpath.normpath(posixpath.join(self.folder, path)))
-        except Refused:
-            raise
         except BaseException as failure:  # A broken source must not pass for a missing texture.
-            self.failure = failure
+            if isinstance(failure, Unavailable) or not isinstance(failure, Refused):
+                self.failure = failure
             raise
         if path.lower().endswith(".mtl"):  # It names textures from its own folder.
             self.folder = posixpath.dirname(path)

@@ -68,8 +68,8 @@ class Index:
 
     @cached_property
     def items(self) -> pa.Table:
-        with (self.folder / ITEMS).open() as file:
-            return pq.ParquetFile(file).read().combine_chunks()
+        items = (self.folder / ITEMS).read_with(lambda file: pq.ParquetFile(file).read())
+        return items.combine_chunks()
 
     @cached_property
     def vectors(self) -> VectorIndex:

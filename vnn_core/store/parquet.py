@@ -63,8 +63,8 @@ def write_plain(file: Location, table: pa.Table) -> None:
 
 
 def read_file(file: Location, spec: TableSpec, columns: Sequence[str] | None = None) -> pa.Table:
-    with file.open() as stream:
-        return _conform(pq.ParquetFile(stream, pre_buffer=True).read(columns), spec)
+    table = file.read_with(lambda stream: pq.ParquetFile(stream, pre_buffer=True).read(columns))
+    return _conform(table, spec)
 
 
 def read_chunks(file: Location, spec: TableSpec) -> Iterator[pa.Table]:
@@ -75,8 +75,7 @@ def read_chunks(file: Location, spec: TableSpec) -> Iterator[pa.Table]:
 
 
 def read_keys(file: Location) -> list[str]:
-    with file.open() as stream:
-        return json.loads(pq.read_metadata(stream).metadata[KEYS_IN_FOOTER])
+    return json.loads(file.read_with(pq.read_metadata).metadata[KEYS_IN_FOOTER])
 
 
 def take_rows(
@@ -95,14 +94,16 @@ def take_rows(
 
 
 def _take_from_file(file: Location, rows: list[int], columns: Sequence[str] | None) -> pa.Table:
-    with file.open() as stream:
+    def take(stream: pa.NativeFile) -> pa.Table:
         parquet = pq.ParquetFile(stream, pre_buffer=True)
         footer = parquet.metadata
         sizes = np.array([footer.row_group(i).num_rows for i in range(footer.num_row_groups)])
         groups = np.unique(np.searchsorted(sizes.cumsum(), rows, side="right"))
         table = parquet.read_row_groups(groups.tolist(), columns)
-    rows_read = np.flatnonzero(np.repeat(np.isin(np.arange(len(sizes)), groups), sizes))
-    return table.take(np.searchsorted(rows_read, rows))
+        rows_read = np.flatnonzero(np.repeat(np.isin(np.arange(len(sizes)), groups), sizes))
+        return table.take(np.searchsorted(rows_read, rows))
+
+    return file.read_with(take)
 
 
 def _conform(table: pa.Table, spec: TableSpec) -> pa.Table:

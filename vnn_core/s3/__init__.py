@@ -1,0 +1,1 @@
+"""S3, behind `Location`. Paths here are "bucket/key"."""
