@@ -18,4 +18,11 @@ ENV RAY_USAGE_STATS_ENABLED=0 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000
 WORKDIR /home/vnn
+
+# The encoders are part of the image, so that no node needs the hub.
+ARG ENCODERS=default
+ENV VNN_CACHE=/home/vnn/.cache/vnn
+# hadolint ignore=SC2086
+RUN python -m vnn_core.models.download $ENCODERS && rm -rf /home/vnn/.cache/huggingface
+
 CMD ["vnn", "--help"]

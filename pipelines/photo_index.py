@@ -20,6 +20,7 @@ from vnn_core.rendering.recipe import PICTURES
 from vnn_core.settings import fingerprint
 from vnn_core.store.arrays import ROWS_AT_ONCE, read_descriptors, read_features
 from vnn_core.store.catalogs import read_catalogs
+from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.examples import Example, examples_of
 from vnn_core.store.keys import Encoding, photo_encodings
 from vnn_core.store.registry import load_model, photo_config
@@ -108,7 +109,8 @@ def _name_embedder(spec: ModelSpec) -> Callable[[str], np.ndarray]:
     """A class's name in SigLIP's space, as the shapes spell it; zero if it is no English."""
     from vnn_core.models.siglip import SiglipWords
 
-    words, spelling = cache(SiglipWords), {class_key(name): name for name in spec.classes}
+    words = cache(lambda: SiglipWords(StoreShelf(current_run().store.root, writer=True)))
+    spelling = {class_key(name): name for name in spec.classes}
 
     def embed(key: str) -> np.ndarray:
         try:

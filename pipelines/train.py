@@ -14,6 +14,7 @@ from vnn_core.errors import VnnError
 from vnn_core.models.presets import Recipe
 from vnn_core.settings import fingerprint
 from vnn_core.store.catalogs import choose_catalog, read_catalogs
+from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.examples import Examples, examples_of
 from vnn_core.store.keys import features_partition, views_partition
 from vnn_core.store.registry import model_row
@@ -57,6 +58,9 @@ def fit(recipe: Recipe, examples: Examples, workers: int | None = None) -> str:
         embed_keys(keys, recipe.model_spec(None))
         located = run.store.features.locate(part)
     else:
+        from vnn_core.models.encoders import keep_encoder
+
+        keep_encoder(recipe.encoder, None, StoreShelf(run.store.root, writer=True), on_torch=True)
         located = run.store.views.locate(views_partition(recipe.render))
     with run.phase("train"):
         run_workers(run, model_id, recipe, examples, [located[key] for key in keys], workers)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vnn_core.models.model import Model
 from vnn_core.store import arrays
+from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.keys import Encoding
 from vnn_core.store.parquet import DataFile, RowRef
 from vnn_core.store.registry import load_model
@@ -40,6 +41,7 @@ class Embedder:
     def __init__(self, store: Store, job: Job, device: str, threads: int | None) -> None:
         self.store, self.device, self.threads = store, device, threads
         self.encoding, self.model_id, self.describe = job
+        self.shelf = StoreShelf(store.root, writer=True)
 
     @cached_property
     def model(self) -> Model | None:
@@ -49,7 +51,15 @@ class Embedder:
     def encoder(self) -> Callable[[np.ndarray], np.ndarray]:
         from vnn_core.models.encoders import open_encoder
 
-        return open_encoder(self.encoding.encoder, self.model, self.threads, self.device)
+        return open_encoder(
+            self.encoding.encoder, self.model, self.threads, self.device, self.shelf
+        )
+
+    def keep_encoder(self) -> None:
+        """Put the encoder's files in the store, so that no actor and no server asks the hub."""
+        from vnn_core.models.encoders import keep_encoder
+
+        keep_encoder(self.encoding.encoder, self.model, self.shelf, on_torch=self.device != "cpu")
 
     def __call__(self, chunk: Chunk) -> Written:
         store, written = self.store, Written(len(chunk.keys), [], [])

@@ -161,6 +161,22 @@ class Location:
         finally:
             partial.unlink(missing_ok=True)
 
+    def create(self, data: bytes) -> bool:
+        """Write the file unless it exists, and say so. Of two writers, the first wins."""
+        if self.is_s3:
+            from vnn_core.s3 import objects
+
+            return objects.create(self.path, data)
+        whole = self.parent / f".{uuid.uuid4().hex}.partial"
+        whole.write_bytes(data)
+        try:
+            os.link(whole.path, self.path)
+        except FileExistsError:
+            return False
+        finally:
+            whole.delete()
+        return True
+
     def delete(self) -> bool:
         """Whether the file was still there."""
         with suppress(FileNotFoundError):

@@ -29,13 +29,18 @@ def embed_on_actors(
 
     seconds = SECONDS_PER_VIEW * cost * len(to_encode) + SECONDS_PER_DESCRIPTOR * len(to_describe)
     if is_quick(seconds):
-        return map(Embedder(store, job, "cpu", threads=None), chunks("cpu", 1))
+        here = Embedder(store, job, "cpu", threads=None)
+        if to_encode:
+            here.keep_encoder()
+        return map(here, chunks("cpu", 1))
     capacity = connect()
     from vnn.pipelines.runtime.actors import map_on_actors
 
     device = "cuda" if capacity.gpus and to_encode else "cpu"
     slots = capacity.gpus if device == "cuda" else capacity.cpus
     embedder = partial(Embedder, store, job, device, threads=1)
+    if to_encode:
+        embedder().keep_encoder()
     return map_on_actors(embedder, chunks(device, slots), slots, int(device == "cuda"))
 
 

@@ -14,6 +14,7 @@ from vnn.pipelines.training.inputs import CachedFeatures, StreamedViews
 from vnn.pipelines.training.setup import join_process_group
 from vnn_core.location import Location
 from vnn_core.models.presets import Recipe
+from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.history import History
 from vnn_core.store.parquet import RowRef
 from vnn_core.store.registry import save_model
@@ -58,7 +59,8 @@ def train_loop(config: dict[str, Any]) -> None:
     # Shapes are in the order of their hashes, so the first ones are a random sample.
     [sample] = inputs.batches([np.arange(min(job.train_count, inputs.sample_size))])
     spec = job.recipe.model_spec(job.classes)
-    trainer = Trainer(spec, settings, sample, job.train_count, device, prepare_model)
+    shelf = StoreShelf(job.store.root, writer=True)
+    trainer = Trainer(spec, settings, sample, job.train_count, device, prepare_model, shelf)
     if job.checkpoint.is_file():
         trainer.load_state(job.checkpoint.read_bytes())
     resumed = {"resumed after": trainer.epoch} if trainer.epoch else {}

@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 from pydantic import ValidationError
 
 from tests.models.shapes import cosines, rendered
+from vnn_core.cache import cached
 from vnn_core.errors import VnnError
 from vnn_core.models import encoding, exporting
 from vnn_core.models.config import EncoderConfig, ModelSpec
@@ -19,7 +20,6 @@ from vnn_core.models.devices import to_pixels
 from vnn_core.models.encoding import ViewEncoder
 from vnn_core.models.model import Model
 from vnn_core.models.network import ViewNetwork
-from vnn_core.models.runtime import cached_graph
 
 DEFAULT = EncoderConfig()
 
@@ -99,11 +99,13 @@ def test_other_timm_encoders(name, views, tmp_path, monkeypatch):
 
 def test_an_encoder_that_cannot_be_exported_runs_on_torch(views, tmp_path, monkeypatch):
     monkeypatch.setenv("VNN_CACHE", str(tmp_path))
-    monkeypatch.setattr(exporting, "trace", lambda *_, **__: b"not a graph")
     config = EncoderConfig(name="test_resnet", size=64, pretrained=False)
-    with pytest.warns(UserWarning, match="will run on torch"):
-        found = ViewEncoder(config)(views)
+    with monkeypatch.context() as broken:
+        broken.setattr(exporting, "trace", lambda *_, **__: b"not a graph")
+        with pytest.warns(UserWarning, match="will run on torch"):
+            found = ViewEncoder(config)(views)
     assert np.array_equal(found, ViewEncoder(config, exact=True)(views))
+    assert encoding._graph(config, None), "the failure must not be remembered"
 
 
 def test_missing_weights_are_an_error(tmp_path, monkeypatch):
@@ -116,7 +118,7 @@ def test_missing_weights_are_an_error(tmp_path, monkeypatch):
         ViewEncoder(EncoderConfig(weights="0" * 64))
     with pytest.raises(ValidationError):
         EncoderConfig(name="hf-hub:someone/something")
-    assert not list(tmp_path.rglob("*.onnx"))
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and file.stat().st_size]
 
 
 def test_a_warm_start_loads_no_torch_and_leaves_no_device_id(fast, tmp_path):
@@ -141,5 +143,5 @@ def test_workers_that_start_together_export_once(tmp_path, monkeypatch):
         return os.urandom(1 << 22)
 
     with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(lambda _: cached_graph("key", export), range(4)))) == 1
+        assert len(set(pool.map(lambda _: cached("key", export), range(4)))) == 1
     assert len(exports) == 1

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from vnn_core.kernels import compiled
+
 LEAF_TRIANGLES = 4
 MAX_DEPTH = 128
 NO_GAP = 1e-12  # squared: nothing nearer is worth looking for
@@ -12,7 +14,7 @@ NO_GAP = 1e-12  # squared: nothing nearer is worth looking for
 Point = tuple[float, float, float]
 Triangle = tuple[Point, Point, Point]
 
-kernel = numba.njit(cache=True, error_model="numpy", fastmath=True)
+kernel = compiled(error_model="numpy", fastmath=True)
 inlined = numba.njit(inline="always")
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused
+from vnn_core.kernels import compiled
 from vnn_core.meshes.formats import check_counts
 
 # A triangle this much lower than it is long is a line, up to the rounding of its file.
@@ -75,7 +75,7 @@ def kernel_points(points: np.ndarray) -> np.ndarray:
     )
 
 
-@numba.njit(cache=True)
+@compiled()
 def edge(points: np.ndarray, start: int, end: int) -> tuple[float, float, float]:
     return (
         np.float64(points[end, 0]) - points[start, 0],
@@ -84,7 +84,7 @@ def edge(points: np.ndarray, start: int, end: int) -> tuple[float, float, float]
     )
 
 
-@numba.njit(cache=True)
+@compiled()
 def _keep_surface(
     vertices: np.ndarray, faces: np.ndarray, kept: np.ndarray, used: np.ndarray
 ) -> tuple[int, int, float]:
@@ -110,7 +110,7 @@ def _keep_surface(
     return count, non_finite, area
 
 
-@numba.njit(cache=True)
+@compiled()
 def _normalise(vertices: np.ndarray, normalised: np.ndarray, size: np.ndarray) -> None:
     """Fills `normalised` and `size`. Centres in float64, which keeps map coordinates exact."""
     x0 = y0 = z0 = np.inf

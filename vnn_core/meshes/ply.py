@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from vnn_core.errors import Refused
+from vnn_core.kernels import compiled
 from vnn_core.meshes.arrays import gather
 from vnn_core.meshes.formats import check_counts, check_holds
 from vnn_core.meshes.mesh import Mesh, checked_mesh
@@ -175,7 +175,7 @@ def _read_ragged(
     return columns, walk(0)[2]
 
 
-@numba.njit(cache=True)
+@compiled()
 def _walk(
     cells: np.ndarray,
     at: int,

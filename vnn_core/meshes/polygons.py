@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import mapbox_earcut
-import numba
 import numpy as np
 
 from vnn_core.errors import Refused
+from vnn_core.kernels import compiled
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.mesh import checked_indices, edge, kernel_points
 
@@ -57,7 +57,7 @@ def fan_faces(corners: np.ndarray) -> np.ndarray:
     return np.column_stack([corners[:1].repeat(len(corners[2:])), corners[1:-1], corners[2:]])
 
 
-@numba.njit(cache=True)
+@compiled()
 def _fan_out(
     vertices: np.ndarray,
     corners: np.ndarray,

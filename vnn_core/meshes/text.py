@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from vnn_core.errors import Refused
+from vnn_core.kernels import compiled
 from vnn_core.meshes.arrays import Growing, gather
 from vnn_core.meshes.formats import MAX_LINE_BYTES, MAX_NUMBERS
 
@@ -89,7 +89,7 @@ def _scan_blocks(
         start = end
 
 
-@numba.njit(cache=True)
+@compiled()
 def _scan(
     text: np.ndarray, keywords: np.ndarray, values: np.ndarray, ends: np.ndarray, kinds: np.ndarray
 ) -> tuple[np.uint64, np.int64]:

@@ -1,6 +1,7 @@
 """Views to feature vectors. With a warm cache, the CPU path loads neither torch nor timm."""
 
 import os
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,8 +9,10 @@ import numpy as np
 from PIL import Image
 
 from vnn_core.errors import VnnError
+from vnn_core.models.apart import apart
 from vnn_core.models.config import ENCODER_VERSION, EncoderConfig, weights_digest
-from vnn_core.models.runtime import cached_graph, open_session
+from vnn_core.models.runtime import open_session
+from vnn_core.models.shelf import MACHINE, WEIGHTS, NoGraph, Part, Shelf
 from vnn_core.settings import fingerprint
 
 Encode = Callable[[np.ndarray], np.ndarray]
@@ -30,14 +33,15 @@ class ViewEncoder:
         threads: int | None = None,
         device: str = "cpu",
         exact: bool = False,
+        shelf: Shelf = MACHINE,
     ) -> None:
         _check_weights(config, weights)
         self.config = config
-        graph = _graph(config, weights) if device == "cpu" and not exact else b""
+        graph = _graph(config, weights, shelf) if device == "cpu" and not exact else b""
         if graph:
             self._encode = _on_runtime(graph, config.size, threads or os.cpu_count() or 1)
         else:
-            self._encode = _on_torch(config, weights, threads, device, exact)
+            self._encode = apart(lambda: _on_torch(config, weights, threads, device, exact, shelf))
 
     def __call__(self, views: np.ndarray) -> np.ndarray:
         if views.dtype != np.uint8 or views.ndim < 3 or views.shape[3:] not in ((), (3,)):
@@ -53,14 +57,42 @@ def _check_weights(config: EncoderConfig, weights: bytes | None) -> None:
         raise VnnError(f"these are not the weights of {config.name} that the model names")
 
 
-def _graph(config: EncoderConfig, weights: bytes | None) -> bytes:
-    def export() -> bytes:
+def parts(config: EncoderConfig, tuned: bytes | None) -> list[Part]:
+    """The graph and, unless they are random or a model's own, the weights that it is made of."""
+
+    def export(shelf: Shelf) -> bytes:
         from vnn_core.models.exporting import export_encoder
         from vnn_core.models.network import ViewNetwork
 
-        return export_encoder(ViewNetwork(config, weights))
+        _check_weights(config, tuned)
+        return export_encoder(ViewNetwork(config, tuned, shelf))
 
-    return cached_graph(f"encoder-{fingerprint(config, ENCODER_VERSION)}", export)
+    from_hub = config.pretrained and not config.weights
+    graph = Part(config.name, f"graph-{fingerprint(config, ENCODER_VERSION)}", export, from_hub)
+    return [graph, weights_part(config.name)] if from_hub else [graph]
+
+
+def weights_part(name: str) -> Part:
+    def download(shelf: Shelf) -> bytes:
+        from vnn_core.models.network import download_weights
+
+        return download_weights(name, shelf.revision(name))
+
+    return Part(name, WEIGHTS, download)
+
+
+def load(
+    config: EncoderConfig, tuned: bytes | None, threads: int | None, device: str, shelf: Shelf
+) -> ViewEncoder:
+    return ViewEncoder(config, tuned, threads, device, shelf=shelf)
+
+
+def _graph(config: EncoderConfig, weights: bytes | None, shelf: Shelf = MACHINE) -> bytes:
+    try:
+        return shelf.read(parts(config, weights)[0])
+    except NoGraph as error:
+        warnings.warn(f"{config.name} will run on torch: {error}", stacklevel=1)
+        return b""
 
 
 def _on_runtime(graph: bytes, size: int, threads: int) -> Encode:
@@ -79,7 +111,12 @@ def _on_runtime(graph: bytes, size: int, threads: int) -> Encode:
 
 
 def _on_torch(
-    config: EncoderConfig, weights: bytes | None, threads: int | None, device: str, exact: bool
+    config: EncoderConfig,
+    weights: bytes | None,
+    threads: int | None,
+    device: str,
+    exact: bool,
+    shelf: Shelf,
 ) -> Encode:
     import torch
     from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -90,7 +127,7 @@ def _on_torch(
     if threads:
         torch.set_num_threads(threads)
     dtype = torch.float32 if exact or device == "cpu" else half_type(device)
-    network = ViewNetwork(config, weights).to(device, dtype)
+    network = ViewNetwork(config, weights, shelf).to(device, dtype)
     batch_size = 12 if device == "cpu" else 512
 
     @torch.inference_mode()

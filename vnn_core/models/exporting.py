@@ -1,7 +1,5 @@
 """An encoder as the fastest ONNX graph that agrees with it."""
 
-import warnings
-
 import numpy as np
 import torch
 from timm.layers import LayerScale, Mlp
@@ -10,13 +8,14 @@ from torch import Tensor, nn
 from vnn_core.models.graphs import quantised, trace
 from vnn_core.models.network import ViewNetwork, probe_views
 from vnn_core.models.runtime import open_session
+from vnn_core.models.shelf import NoGraph
 from vnn_core.models.tokens import TokenEncoder
 
 MIN_COSINE = 0.97
 
 
 def export_encoder(network: ViewNetwork) -> bytes:
-    """The fastest graph of one view that agrees with the network; empty if there is none."""
+    """The fastest graph of one view that agrees with the network."""
     probes = probe_views(network.config.size, 3)
     with torch.no_grad():
         expected = network(probes)
@@ -29,9 +28,9 @@ def export_encoder(network: ViewNetwork) -> bytes:
             found = np.concatenate([session.run(None, {"x": p[None].numpy()})[0] for p in probes])
             if torch.cosine_similarity(torch.from_numpy(found), expected).min() > MIN_COSINE:
                 return graph
-    except Exception as error:  # noqa: BLE001 - exporter and runtime share no error class
-        warnings.warn(f"{network.config.name} will run on torch: {error}", stacklevel=1)
-    return b""
+    except Exception as error:  # exporter and runtime share no error class
+        raise NoGraph(str(error)) from error
+    raise NoGraph("its graph gives other features")
 
 
 @torch.no_grad()

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vnn_core.cache import cached
+from vnn_core.models.apart import apart, call_apart
 from vnn_core.models.config import FORMAT_VERSION, HeadConfig
-from vnn_core.models.runtime import cached_graph, open_session
+from vnn_core.models.runtime import open_session
 from vnn_core.models.statistics import Arrays
 from vnn_core.settings import fingerprint
 
@@ -19,7 +21,7 @@ RunHead = Callable[[np.ndarray], Sequence[np.ndarray]]
 def head_runner(config: HeadConfig, weights: Arrays, view_count: int) -> RunHead:
     """A function from float32 features (B, V, D) to descriptors and class logits."""
     if config.imports_code:
-        return _on_torch(config, weights)
+        return apart(lambda: _on_torch(config, weights))
 
     def export() -> bytes:
         import torch
@@ -32,7 +34,7 @@ def head_runner(config: HeadConfig, weights: Arrays, view_count: int) -> RunHead
     # The weights are inputs of the graph, so one small graph serves every retrained model.
     shapes = {name: array.shape for name, array in weights.items()}
     key = fingerprint(config, shapes, view_count, FORMAT_VERSION)
-    session = open_session(cached_graph(f"head-{key}", export))
+    session = open_session(cached(f"heads/{key}", lambda: call_apart(export)))
     used = {port.name: weights[port.name] for port in session.get_inputs() if port.name != "x"}
     return lambda features: session.run(None, {"x": features, **used})
 

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 from vnn_core.errors import VnnError
 from vnn_core.models.config import EncoderConfig
+from vnn_core.models.encoding import weights_part
+from vnn_core.models.hub import downloading, timm_source
+from vnn_core.models.shelf import MACHINE, Shelf
 from vnn_core.models.tokens import TokenEncoder, is_plain_transformer
 
 
@@ -17,10 +20,13 @@ class ViewNetwork(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, config: EncoderConfig, weights: bytes | None = None) -> None:
+    def __init__(
+        self, config: EncoderConfig, weights: bytes | None = None, shelf: Shelf = MACHINE
+    ) -> None:
         super().__init__()
         self.config = config
-        backbone = _create(config, download=config.pretrained and weights is None).eval()
+        from_hub = config.pretrained and weights is None
+        backbone = _create(config, shelf.read(weights_part(config.name)) if from_hub else None)
         for name in ("mean", "std"):
             value = torch.tensor(backbone.pretrained_cfg[name]).view(1, -1, 1, 1) * 255
             self.register_buffer(name, value, persistent=False)
@@ -86,14 +92,27 @@ def _cut_after_first_fc(backbone: nn.Module, name: str) -> None:
     backbone.head = nn.Identity()
 
 
-def _create(config: EncoderConfig, download: bool) -> nn.Module:
+def download_weights(name: str, revision: str) -> bytes:
+    """The whole network at its own size, as timm publishes one: any config can start from it."""
+    with downloading(name) as folder, torch.random.fork_rng(devices=[]):
+        source = timm_source(name, revision)
+        network = timm.create_model(name, True, pretrained_cfg_overlay=source, cache_dir=folder)
+    state = network.state_dict()
+    return safetensors.torch.save({key: value.contiguous().clone() for key, value in state.items()})
+
+
+def _create(config: EncoderConfig, pretrained: bytes | None) -> nn.Module:
     if not timm.is_model(config.name):
         raise VnnError(f"timm has no encoder named {config.name}")
     try:
         fixed = getattr(timm.get_pretrained_cfg(config.name), "fixed_input_size", False)
-        sized = {"img_size": config.size} if fixed else {}
+        options: dict[str, object] = {"img_size": config.size} if fixed else {}
+        if pretrained:
+            options["pretrained_cfg_overlay"] = {"state_dict": safetensors.torch.load(pretrained)}
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # Random weights, where asked for, are the same on every worker.
-            return timm.create_model(config.name, pretrained=download, num_classes=0, **sized)
-    except Exception as error:  # The hub, its HTTP client and timm share no error class.
+            backbone = timm.create_model(config.name, bool(pretrained), num_classes=0, **options)
+    except Exception as error:  # timm's networks share no error class
         raise VnnError(f"cannot load the encoder {config.name}: {error}") from error
+    backbone.pretrained_cfg.pop("state_dict", None)  # a second copy of the weights
+    return backbone.eval()

@@ -9,8 +9,9 @@ from PIL import Image
 from tokenizers import Tokenizer
 
 from vnn_core.errors import Refused
-from vnn_core.models.config import SIGLIP
-from vnn_core.models.runtime import cached_graph, open_session
+from vnn_core.models.config import SIGLIP, SiglipConfig
+from vnn_core.models.runtime import open_session
+from vnn_core.models.shelf import MACHINE, WEIGHTS, Part, Shelf
 from vnn_core.models.statistics import unit
 
 if TYPE_CHECKING:
@@ -24,16 +25,16 @@ MOST_TOKENS = 50  # of SigLIP's 64; the prompts take the rest
 class SiglipPictures:
     """Maps uint8 pictures, (N, H, W) or (N, H, W, 3), to float16 unit vectors (N, D)."""
 
-    def __init__(self, device: str = "cpu") -> None:
+    def __init__(self, device: str = "cpu", shelf: Shelf = MACHINE) -> None:
         if device == "cpu":
-            session = open_session(_cached("pictures"))
+            session = open_session(shelf.read(part("pictures")))
             self._encode = lambda pixels: np.concatenate(
                 [session.run(None, {"x": one[None]})[0] for one in pixels]
             )
         else:
             from vnn_core.models.siglip_export import pictures_on
 
-            self._encode = pictures_on(device)
+            self._encode = pictures_on(device, shelf)
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
         batches = (pictures[at : at + BATCH_SIZE] for at in range(0, len(pictures), BATCH_SIZE))
@@ -49,12 +50,13 @@ def _pixels(pictures: np.ndarray) -> np.ndarray:
 class SiglipWords:
     """Maps a few English words to a float32 unit vector, or raises `Refused`."""
 
-    def __init__(self) -> None:
-        self._tokenizer = Tokenizer.from_buffer(_cached("tokenizer"))
+    def __init__(self, shelf: Shelf = MACHINE) -> None:
+        self._shelf = shelf
+        self._tokenizer = Tokenizer.from_buffer(shelf.read(part("tokenizer")))
 
     @cached_property
     def _session(self) -> "InferenceSession":
-        return open_session(_cached("words"))
+        return open_session(self._shelf.read(part("words")))
 
     def __call__(self, words: str) -> np.ndarray:
         words = re.sub(r"[_-]", " ", words)  # the tokenizer would drop these, and join the words
@@ -75,10 +77,20 @@ class SiglipWords:
             raise too_long
 
 
-def _cached(part: str) -> bytes:
-    def export() -> bytes:
+def part(name: str) -> Part:
+    def export(shelf: Shelf) -> bytes:
         from vnn_core.models.siglip_export import EXPORTS
 
-        return EXPORTS[part]()
+        return EXPORTS[name](shelf)
 
-    return cached_graph(f"{SIGLIP.name.partition('/')[2]}-{part}", export)
+    return Part(SIGLIP.name, name, export)
+
+
+def parts(spec: SiglipConfig, tuned: None) -> list[Part]:
+    return [part(name) for name in (WEIGHTS, "pictures", "words", "tokenizer")]
+
+
+def load(
+    spec: SiglipConfig, tuned: None, threads: int | None, device: str, shelf: Shelf
+) -> SiglipPictures:
+    return SiglipPictures(device, shelf)

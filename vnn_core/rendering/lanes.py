@@ -13,10 +13,12 @@ from numba import extending, njit, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from vnn_core.kernels import compiled
+
 LANES = 8
 Vector = Any  # Lanes of float32, int32 or bool. A scalar operand is copied to every lane.
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+kernel = compiled(nogil=True, error_model="numpy")
 inlined: Any = njit(forceinline=True, error_model="numpy")
 intrinsic: Any = extending.intrinsic  # Callers omit the first argument, which its own hints miss.
 

@@ -18,6 +18,7 @@ from vnn_core.location import Location
 from vnn_core.models.model import Model
 from vnn_core.photos.index import PhotoIndex
 from vnn_core.retrieval.index import Index
+from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.keys import photo_encodings
 from vnn_core.store.registry import Release, load_model, require_release
 from vnn_core.store.store import Store
@@ -42,6 +43,7 @@ class Searcher:
         self.store = store if isinstance(store, Store) else Store.open(store)
         self.release = release or require_release(self.store)
         self.index = Index(self.store, self.release.index)
+        self._shelf = StoreShelf(self.store.root)
 
     @cached_property
     def model(self) -> Model:
@@ -51,7 +53,7 @@ class Searcher:
     def encoder(self) -> ViewEncoder:
         from vnn_core.models.encoding import ViewEncoder
 
-        return ViewEncoder(self.model.spec.encoder, self.model.encoder_weights)
+        return ViewEncoder(self.model.spec.encoder, self.model.encoder_weights, shelf=self._shelf)
 
     @cached_property
     def photo_index(self) -> PhotoIndex:
@@ -137,7 +139,9 @@ class Searcher:
 
         spec = self.model.spec
         return [
-            self.encoder if encoder == spec.encoder else open_encoder(encoder, self.model)
+            self.encoder
+            if encoder == spec.encoder
+            else open_encoder(encoder, self.model, shelf=self._shelf)
             for _, encoder in photo_encodings(spec, self.photo_index.contents.config)
         ]
 
@@ -145,7 +149,7 @@ class Searcher:
     def _words(self) -> Callable[[str], np.ndarray]:
         from vnn_core.models.siglip import SiglipWords
 
-        return SiglipWords()
+        return SiglipWords(self._shelf)
 
     def _best(self, rows: np.ndarray, scores: np.ndarray, k: int) -> list[Hit]:
         best = np.argsort(-scores, kind="stable")[: _checked(k)]

@@ -72,6 +72,20 @@ def write(path: str, data: bytes | pa.Buffer) -> None:
     patiently(upload)
 
 
+def create(path: str, data: bytes) -> bool:
+    """Whether the object was written: not if it exists."""
+    bucket, _, key = path.partition("/")
+    with explained(path, "written"):
+        client = boto_client(bucket)
+        try:
+            patiently(lambda: client.put_object(Bucket=bucket, Key=key, Body=data, IfNoneMatch="*"))
+        except ClientError as error:
+            if status(error) not in (409, 412):
+                raise
+            return status(error) == 409 and create(path, data)  # 409: a race not yet decided
+    return True
+
+
 def honours_conditional_writes(path: str, content: bytes) -> bool:
     """Try to create an object that exists, with the content that it has."""
     bucket, _, key = path.partition("/")

@@ -11,6 +11,7 @@ from torch.nn import functional
 from vnn_core.models.config import EncoderConfig, ModelSpec
 from vnn_core.models.devices import to_pixels
 from vnn_core.models.head import Head
+from vnn_core.models.shelf import MACHINE, Shelf
 from vnn_core.models.train_config import TrainConfig
 from vnn_core.training.augmentation import jitter_pixels, reverse_some, shuffle_views
 
@@ -24,12 +25,17 @@ class Learner(nn.Module):
     class_weights: Tensor
 
     def __init__(
-        self, spec: ModelSpec, config: TrainConfig, sample: np.ndarray, device: torch.device
+        self,
+        spec: ModelSpec,
+        config: TrainConfig,
+        sample: np.ndarray,
+        device: torch.device,
+        shelf: Shelf = MACHINE,
     ) -> None:
         super().__init__()
         assert spec.head
         self.config = config
-        self.encoder = None if config.frozen else _tunable(spec.encoder, config).to(device)
+        self.encoder = None if config.frozen else _tunable(spec.encoder, config, shelf).to(device)
         self._compiled: Callable[[Tensor], Tensor] | None = None
         features = self.features_of(sample, device)
         self.head = Head(spec.head, features.shape[2], len(spec.classes), config.dropout)
@@ -99,10 +105,10 @@ class Learner(nn.Module):
         return encode(pixels).unflatten(0, inputs.shape[:2])
 
 
-def _tunable(encoder: EncoderConfig, config: TrainConfig) -> nn.Module:
+def _tunable(encoder: EncoderConfig, config: TrainConfig, shelf: Shelf) -> nn.Module:
     from vnn_core.models.network import ViewNetwork  # timm takes seconds to import
 
-    network = ViewNetwork(encoder)
+    network = ViewNetwork(encoder, shelf=shelf)
     if config.tune_blocks != "all":
         network.freeze_all_but(config.tune_blocks)
     return network

@@ -15,6 +15,7 @@ from vnn_core.metrics.scoring import score
 from vnn_core.models.config import ModelSpec, weights_digest
 from vnn_core.models.devices import half_type, mixed_precision, upload
 from vnn_core.models.model import Model
+from vnn_core.models.shelf import MACHINE, Shelf
 from vnn_core.models.statistics import unit
 from vnn_core.models.train_config import TrainConfig
 from vnn_core.training.learner import Learner
@@ -39,6 +40,7 @@ class Trainer:
         train_count: int,
         device: str | torch.device = "cpu",
         wrap: Callable[[nn.Module], nn.Module] = lambda module: module,
+        shelf: Shelf = MACHINE,
     ) -> None:
         if spec.head is None or len(spec.classes) < 2:
             raise VnnError("training needs shapes of at least two classes")
@@ -47,7 +49,7 @@ class Trainer:
         self.epoch = self.step = 0
         self.total_steps = config.epochs_for(train_count) * config.steps_per_epoch(train_count)
         with self._seeded():
-            self.learner = Learner(spec, config, sample, self.device)
+            self.learner = Learner(spec, config, sample, self.device, shelf)
         if self.device.type == "cuda" and self.total_steps >= COMPILE_FROM_STEPS:
             self.learner.compile_encoder()
         self.wrapped = wrap(self.learner)
