@@ -26,7 +26,7 @@ from tests.conftest import free_port
 from tests.s3.conftest import NO_KEYS
 from vnn_core.catalogs.scanning import scan
 from vnn_core.errors import VnnError
-from vnn_core.s3 import failures
+from vnn_core.s3 import clients, failures
 from vnn_core.store import parquet
 from vnn_core.store.schemas import TableSpec
 
@@ -124,6 +124,18 @@ def test_a_service_that_names_no_region_gets_the_users(bucket, proxy, restart, v
     proxy.answer = lambda request: signed.add(signing_region(request)) or request.forward()
     assert_all(readings(fill(bucket)))
     assert signed == {region}
+
+
+@pytest.mark.parametrize(
+    "endpoint", [None, "https://bucket.vpce-1.s3.eu-west-1.vpce.amazonaws.com"]
+)
+def test_only_awss_usual_endpoint_is_left_to_the_clients(bucket, restart, monkeypatch, endpoint):
+    """The options alone are worked out: no request is made."""
+    restart(AWS_ENDPOINT_URL=endpoint)
+    with monkeypatch.context() as patch:
+        patch.setattr(clients, "_region", lambda bucket: "eu-west-1")
+        options = bucket.delta_options
+    assert (options["AWS_REGION"], options.get("AWS_ENDPOINT_URL")) == ("eu-west-1", endpoint)
 
 
 def test_a_public_bucket_needs_no_credentials_and_they_are_sought_once(
