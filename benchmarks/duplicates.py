@@ -20,7 +20,7 @@ from vnn.pipelines.duplicates import duplicates
 from vnn.pipelines.render import render
 from vnn.pipelines.runtime.cluster import ray_scope
 from vnn_core.catalogs.loading import fetch_file
-from vnn_core.retrieval.index import readable_shapes
+from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
 COPIES = 200

@@ -16,9 +16,9 @@ from benchmarks.commands import in_a_shell, time_later_commands, timed
 from benchmarks.deformed import write_deformed
 from vnn_core.location import Location
 from vnn_core.models.presets import Recipe
-from vnn_core.retrieval.index import readable_shapes
 from vnn_core.store.arrays import feature_rows
 from vnn_core.store.keys import features_partition
+from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
 WIDTH, ROWS_PER_FILE = 768, 128

@@ -12,10 +12,11 @@ import typer
 
 import vnn
 from benchmarks.photo_renders import pictures
-from vnn.jobs.reproduce_mi3dor import reproduce_mi3dor
+from vnn.jobs.reproduce.mi3dor import reproduce_mi3dor
+from vnn.pipelines.runtime.runs import running
 from vnn_core.metrics.scoring import score
 from vnn_core.models.presets import Recipe, load_recipe
-from vnn_core.retrieval.searcher import Searcher
+from vnn_core.searcher import Searcher
 
 PICTURES, SUBSET = 200, 20
 RUNS = ("SORMI_s05", "VSE_s01", "VSE_s02", "VSQ_s05", "VSQ_s06", "Ensemble_s09", "Ensemble_s10")
@@ -62,7 +63,8 @@ def papers(shapes: Path, photos: Path, work: Path) -> None:
     paths = [path for f in sorted(shapes.glob("*/*/")) for path in sorted(f.glob("*.off"))[:SUBSET]]
     subset, store = manifest(work / "subset.csv", paths), str(work / "papers")
     print("default:", vnn.run(subset, store, up="z", photos=str(photos)).evaluations[-1])
-    print(reproduce_mi3dor(subset, str(photos), store, runs=RUNS, recipes=cut_down))
+    with running("reproduce", {"store": store}) as run:
+        print(reproduce_mi3dor(run, subset, str(photos), runs=RUNS, recipes=cut_down))
 
 
 def cut_down(preset: str, _config: str | None) -> Recipe:

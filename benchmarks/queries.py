@@ -15,7 +15,7 @@ from vnn_core.axes import AXES
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.rendering.cameras import TO_Z_UP, to_z_up
-from vnn_core.retrieval.searcher import Searcher
+from vnn_core.searcher import Searcher
 
 FORMATS = ["obj", "stl", "ply", "glb", "3mf"]
 UNITS = [0.001, 0.0254, 25.4, 1000]

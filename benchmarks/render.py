@@ -31,7 +31,7 @@ def ours(source: Path, files: list[Path], out: Path) -> None:
     names = [file.relative_to(source).as_posix() for file in files]
     records = [ShapeRecord(name, (name,)) for name in names]
     reader = FolderReader(Location.parse(source))
-    rendered = render_batch(records, reader, RenderJob(store, RenderRecipe()))
+    rendered = render_batch(records, reader, RenderJob(store, RenderRecipe(), "views"))
     store.views.append(rendered.files)
     for name, outcome in rendered.outcomes.items():
         if outcome.error:

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import typer
 
 from benchmarks.deformed import write_deformed
 from benchmarks.testbed import BUCKET, Minio
+from benchmarks.turns import busy_seconds
 from vnn_core.rendering.recipe import RenderRecipe
 
 MOST_SLOWDOWN, MOST_MEMORY_GROWTH = 0.15, 1.5
@@ -41,9 +41,9 @@ class Measured(NamedTuple):
 def measure(minio: Minio, source: Path, store: str) -> Measured:
     command = [sys.executable, "-c", DRIVER, str(source), f"s3://{BUCKET}/{store}"]
     environment = os.environ | minio.job_environment() | {"RAY_ADDRESS": "local"}
-    started, busy = time.monotonic(), _busy_seconds()
+    started, busy = time.monotonic(), busy_seconds()
     peak, phases = json.loads(subprocess.check_output(command, env=environment))
-    seconds, busy = time.monotonic() - started, _busy_seconds() - busy
+    seconds, busy = time.monotonic() - started, busy_seconds() - busy
 
     stored = minio.objects(f"{store}/")
     files = sorted(minio.committed_files(f"{store}/views"), key=lambda k: stored[k]["LastModified"])
@@ -66,11 +66,6 @@ def measure(minio: Minio, source: Path, store: str) -> Measured:
         f"{size / 1e9 / millions:.2f} GB in {len(stored) / millions:.0f} objects"
     )
     return Measured(rate, peak)
-
-
-def _busy_seconds() -> float:
-    times = psutil.cpu_times()
-    return float(times.user + times.nice + times.system)
 
 
 def main(real: Path, work: Path, count: int = 84_000) -> None:

@@ -29,11 +29,11 @@ from tests.service.servers import Server, promote_another_model, serving, wait_f
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.ingest import draw
 from vnn_core.models.statistics import unit
-from vnn_core.retrieval.index import ITEMS, VECTORS, Index
-from vnn_core.retrieval.searcher import Searcher
-from vnn_core.retrieval.vectors import VectorIndex
-from vnn_core.store.parquet import write_plain
-from vnn_core.store.registry import switch
+from vnn_core.retrieval.segments import write_segment
+from vnn_core.searcher import Searcher
+from vnn_core.store.manifests import Space, write_manifest
+from vnn_core.store.releases import switch
+from vnn_core.store.shape_rows import write_small_files
 from vnn_core.store.store import Store
 
 RESULTS = 24
@@ -125,9 +125,14 @@ def _enlarged(source: Path, target: Path, size: int) -> Path:
     ids, shared = [f"{n}.off" for n in range(size)], [keys[n % len(keys)] for n in range(size)]
     for column, values in (("id", ids), ("key", shared)):
         items = items.set_column(items.column_names.index(column), column, pa.array(values))
-    index = Index(store, "enlarged")
-    (index.folder / VECTORS).write_bytes(VectorIndex.build(unit(vectors)).to_bytes())
-    write_plain(index.folder / ITEMS, items)
+    columns = {field.name: pa.nulls(size, field.type) for field in store.shapes.spec.schema}
+    columns |= dict(zip(items.column_names, items.columns, strict=True), status=["ok"] * size)
+    files = write_small_files(store.shapes, "", pa.table(columns, store.shapes.spec.schema))
+    space = Space(key="enlarged", segments=(write_segment(store, items, unit(vectors)),))
+    parts = {"shapes": tuple(file.name for file in files), "spaces": {"search": space}}
+    write_manifest(
+        store, "enlarged", real.index.manifest.model_copy(update=parts | {"photos": None})
+    )
     fields = {"model": real.release.model, "recipe": recipe, "index": "enlarged", "shapes": size}
     switch(store, real.release, **fields)
     return target

@@ -10,7 +10,7 @@ import time
 
 import typer
 
-from vnn_core.retrieval.searcher import Searcher
+from vnn_core.searcher import Searcher
 
 REPEATS = 3
 

@@ -16,10 +16,10 @@ from torch import Tensor, nn
 from benchmarks.heads import RECIPE, mean_average_precision, trainer_epochs
 from benchmarks.peers import PlainHead
 from vnn_core.models.statistics import unit
-from vnn_core.retrieval.index import readable_shapes
 from vnn_core.store.arrays import read_features
 from vnn_core.store.examples import examples_of
 from vnn_core.store.keys import features_partition
+from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
 Epochs = Iterator[Callable[[Tensor], Tensor]]  # after each epoch, what gives descriptors

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+import psutil
+
 Result = TypeVar("Result")
 Clock = Callable[[], float]
 Contenders = Mapping[str, Callable[[Any], object]]
@@ -13,6 +15,12 @@ Contenders = Mapping[str, Callable[[Any], object]]
 def timed(work: Callable[[], Result], clock: Clock = time.process_time) -> tuple[Result, float]:
     start = clock()
     return work(), clock() - start
+
+
+def busy_seconds() -> float:
+    """CPU time of the whole machine."""
+    times = psutil.cpu_times()
+    return float(times.user + times.nice + times.system)
 
 
 def take_turns(contenders: Contenders, turns: Sequence, clock: Clock) -> dict[str, float]:

@@ -23,7 +23,7 @@ from benchmarks.render import ours as render
 from benchmarks.train_head import ours as train
 from benchmarks.train_head import training_set
 from vnn_core.models.encoding import ViewEncoder
-from vnn_core.retrieval.searcher import Searcher
+from vnn_core.searcher import Searcher
 from vnn_core.store.arrays import read_views
 
 EVERY = 20

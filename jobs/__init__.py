@@ -1,1 +1,1 @@
-"""Compositions of stages, and the command line. Imported as `vnn.jobs`."""
+"""Jobs: short lists of steps. Imported as `vnn.jobs`."""

@@ -2,40 +2,52 @@
 """Job: everything from a source's files to a scored search engine."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from vnn.jobs.report import refresh_report
-from vnn.pipelines import options
-from vnn.pipelines.command import run_as_script
-from vnn.pipelines.embed import make_searchable
-from vnn.pipelines.embedder import embed_keys
-from vnn.pipelines.evaluate import default_split, evaluate, in_split
-from vnn.pipelines.promotion import judge
-from vnn.pipelines.recipes import resolve_recipe
-from vnn.pipelines.release import rendered_shapes
-from vnn.pipelines.render import render
-from vnn.pipelines.runtime.runs import Summary, current_run, say, stage
-from vnn.pipelines.train import fit, training_examples
-from vnn_core.location import Location
+import pyarrow as pa
+
+from vnn.pipelines.neighbours import refresh_neighbours
+from vnn.pipelines.report import refresh_report
+from vnn.pipelines.runtime import options
+from vnn.pipelines.runtime.command import run_as_script
+from vnn.pipelines.runtime.runs import Run, Summary, stage
+from vnn.pipelines.steps.gate import retrain
+from vnn.pipelines.steps.ingest import ingest, ingest_photos, open_catalog
+from vnn.pipelines.steps.models import resolve_recipe, untrained_model
+from vnn.pipelines.steps.publish import publish_shapes
+from vnn.pipelines.steps.score import score_shapes
+from vnn.pipelines.steps.score_photos import score_photos
 from vnn_core.metrics.protocols import protocol_named
 from vnn_core.models.presets import Recipe
-from vnn_core.rendering.recipe import PICTURES
-from vnn_core.store.catalogs import read_catalogs
+from vnn_core.photos.classes import labels_as_spelt_in
+from vnn_core.policy import lineage
+from vnn_core.policy.splits import (
+    FAIR_PROTOCOL,
+    default_split,
+    in_split,
+    which_modelnet,
+)
 from vnn_core.store.evaluations import Evaluation
-from vnn_core.store.registry import Release, current_release
+from vnn_core.store.registry import StoredModel, open_model
+from vnn_core.store.releases import Release, require_release
+from vnn_core.store.shape_rows import readable_shapes
 
 
 @dataclass(frozen=True)
 class RunSummary(Summary):
     evaluations: tuple[Evaluation, ...] = ()
     report: str = ""
+    untrained: Evaluation | None = None  # of search, beside a trained model's
 
     def __str__(self) -> str:
-        return "\n".join(map(str, [self.message, *self.evaluations, f"report: {self.report}"]))
+        beside = [f"with no training: {self.untrained}"] if self.untrained else []
+        lines = [self.message, *self.evaluations, *beside, f"report: {self.report}"]
+        return "\n".join(map(str, lines))
 
 
 @stage
 def run(
+    run: Run,
     source: options.Source,
     store: options.StoreUri,
     catalog: options.CatalogName = None,
@@ -50,61 +62,53 @@ def run(
     photos: options.Photos = None,
 ) -> RunSummary:
     """Render, train if there are labels, embed, index and evaluate."""
-    recipe = resolve_recipe(preset, config, seed)
-    catalog = render(
-        source, store, catalog, up, labels, preset, config, confirm, multimodal, photos
-    ).catalog
-    assert catalog
-    release = retrain_and_publish(recipe, workers)
-    evaluations = _evaluations(store, catalog, release, recipe)
-    if photos:
-        evaluations += _photo_evaluations(store, catalog, release, recipe, photos)
-    report = refresh_report()
-    message = f"{release.shapes} shapes are searchable with model {release.model}"
-    return RunSummary(
-        **vars(current_run().summary(message, catalog, release.model)),
-        evaluations=evaluations,
-        report=report,
+    recipe = resolve_recipe(run, preset, config, seed)
+    entry, listing = open_catalog(run, source, catalog, up, labels, confirm, multimodal)
+    teachers = photos and ingest_photos(run, photos, True, entry.catalog, confirm)
+    ingest(run, replace(entry, train=True), recipe.render, listing, confirm)
+    release = publish_and_retrain(run, recipe, workers)
+    model, shapes = (
+        open_model(run.store, release.model),
+        readable_shapes(run.store, [entry.catalog]),
     )
+    evaluations, untrained = _score(run, model, shapes, teachers)
+    report = refresh_report(run)
+    message = f"{release.shapes} shapes are searchable with model {release.model}"
+    summary = vars(run.summary(message, entry.catalog, release.model))
+    return RunSummary(**summary, evaluations=evaluations, report=report, untrained=untrained)
 
 
-def retrain_and_publish(recipe: Recipe, workers: int | None) -> Release:
-    """New shapes become searchable whether or not a new model wins."""
-    examples = training_examples(recipe)
-    if not examples.can_train:
-        say("no training: that needs labelled shapes of at least two classes")
-        return make_searchable(recipe)
-    if recipe.train.frozen and not current_release(current_run().store):
-        # The first model will need every shape's features: one pass loads the encoder once.
-        embed_keys(rendered_shapes(recipe.render)["key"].to_pylist(), recipe.model_spec(None))
-    candidate = fit(recipe, examples, workers)
-    say(f"model {candidate}: {judge(candidate, examples)}")
-    return make_searchable(recipe)
+def publish_and_retrain(run: Run, recipe: Recipe, workers: int | None) -> Release:
+    """The shapes come first, so that a training that fails or is killed holds none of them up."""
+    publish_shapes(run, recipe)
+    try:
+        retrain(run, recipe, workers)
+    except Exception:
+        refresh_neighbours(run)
+        raise
+    refresh_neighbours(run)
+    return require_release(run.store)
 
 
-def _evaluations(
-    store: str, catalog: str, release: Release, recipe: Recipe
-) -> tuple[Evaluation, ...]:
-    shapes = rendered_shapes(recipe.render, [catalog])
-    labels = in_split(shapes, default_split(shapes, release.model))["label"].to_pylist()
-    if max(Counter(labels).values(), default=0) < 2:
-        return ()
-    return evaluate(store, catalog, space="plain"), evaluate(store, catalog)
-
-
-def _photo_evaluations(
-    store: str, catalog: str, release: Release, recipe: Recipe, source: str
-) -> tuple[Evaluation, ...]:
-    from vnn.pipelines.photo_queries import labels_as_spelt_in
-
-    uri, catalogs = Location.parse(source).uri, read_catalogs(current_run().store, "photos")
-    [name] = (name for name, entry in catalogs.items() if entry.source == uri)
-    shapes = rendered_shapes(recipe.render, [catalog])
-    gallery = in_split(shapes, default_split(shapes, release.model))
-    labels = labels_as_spelt_in(gallery, in_split(rendered_shapes(PICTURES, [name]), "test"))
-    if not any(labels) or len(gallery) < protocol_named("mi3dor").smallest_gallery:
-        return ()
-    return (evaluate(store, catalog, queries=name),)
+def _score(
+    run: Run, model: StoredModel, shapes: pa.Table, photo_catalog: str | None
+) -> tuple[tuple[Evaluation, ...], Evaluation | None]:
+    """Whatever the labels allow, and the untrained model's score beside a trained one's."""
+    split = default_split(shapes, lineage.training_catalogs(run.store, model))
+    gallery, evaluations, untrained = in_split(shapes, split), [], None
+    sizes = Counter(gallery["label"].to_pylist())
+    protocol = "modelnet" if which_modelnet(sizes) else FAIR_PROTOCOL
+    if max(sizes.values(), default=0) > 1:
+        evaluations += [score_shapes(run, model, shapes, split, protocol, "plain")]
+        evaluations += [score_shapes(run, model, shapes, split, protocol)]
+        if model.spec.head:
+            baseline = untrained_model(run, model.recipe)
+            untrained = score_shapes(run, baseline, shapes, split, protocol)
+    if photo_catalog and len(gallery) >= protocol_named("mi3dor").smallest_gallery:
+        photos = readable_shapes(run.store, [photo_catalog])
+        if any(labels_as_spelt_in(gallery, in_split(photos, "test"))):
+            evaluations += [score_photos(run, model, shapes, None, "mi3dor", photos)]
+    return tuple(evaluations), untrained
 
 
 if __name__ == "__main__":

@@ -10,12 +10,12 @@ import numpy as np
 from tabulate import tabulate
 from typer import Option
 
-from vnn.pipelines import options
-from vnn.pipelines.command import run_as_script
+from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.cluster import connect
+from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.commits import committing
-from vnn.pipelines.runtime.runs import current_run, progress, say, stage
-from vnn.pipelines.runtime.tasks import map_files
+from vnn.pipelines.runtime.runs import Run, progress, say, stage
+from vnn.pipelines.runtime.tasks import map_files, map_tasks
 from vnn_core.catalogs.names import is_image
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.scanning import scan
@@ -24,8 +24,9 @@ from vnn_core.duplicates.records import METHOD, Group, Match, Member, pair_key
 from vnn_core.location import Location
 from vnn_core.store.arrays import read_descriptors
 from vnn_core.store.catalogs import choose_catalog, read_catalogs
+from vnn_core.store.manifests import read_manifest
 from vnn_core.store.parquet import DataFile, RowRef
-from vnn_core.store.registry import current_release
+from vnn_core.store.releases import current_release
 from vnn_core.store.table import Row, Table
 from vnn_core.text import one_line
 
@@ -52,6 +53,7 @@ class Groups(list[Group]):
 
 @stage
 def duplicates(
+    run: Run,
     store: options.StoreUri,
     catalog: Annotated[
         str | None, Option(help="Only the groups that have a member in this catalog.")
@@ -59,11 +61,10 @@ def duplicates(
     html: Annotated[str | None, Option(help="Also write the groups, with pictures, here.")] = None,
 ) -> Groups:
     """Find shapes that are the same part: exported again, re-meshed, turned, scaled or mirrored."""
-    run = current_run()
     catalog = catalog and choose_catalog(run.store, catalog)
     found = [
         members
-        for members in _Finder().members()
+        for members in _Finder(run).members()
         if len(members) > 1 and (not catalog or catalog in {m.catalog for m in members})
     ]
     found.sort(key=lambda members: (-len(members), members[0].catalog, members[0].id))
@@ -80,8 +81,8 @@ def duplicates(
 class _Finder:
     """Works on distinct file contents, and computes only what the store lacks."""
 
-    def __init__(self) -> None:
-        self.run, self.store = current_run(), current_run().store
+    def __init__(self, run: Run) -> None:
+        self.run, self.store = run, run.store
         self.sources: dict[str, Source] = {}
         self.unread: set[str] = set()
         self.holders: dict[str, list[Row]] = defaultdict(list)  # by content hash
@@ -131,11 +132,12 @@ class _Finder:
 
     def _descriptors(self, keys: list[str]) -> np.ndarray:
         release = current_release(self.store)
-        described = self.store.descriptors.locate(release.model) if release else {}
+        part = read_manifest(self.store, release.index).descriptors if release else ""
+        described = self.store.descriptors.locate(part, keys)
         rows = [row for row, key in enumerate(keys) if key in described]
-        if not (release and rows):
+        if not rows:
             return np.zeros((len(keys), 1), np.float32)
-        known = read_descriptors(self.store, release.model, "general", [keys[row] for row in rows])
+        known = read_descriptors(self.store, part, "general", [keys[row] for row in rows])
         vectors = np.zeros((len(keys), known.shape[1]), np.float32)
         vectors[rows] = known
         return vectors
@@ -163,11 +165,10 @@ class _Finder:
         if not pairs:
             return
         size = min(PAIRS_PER_TASK, -(-len(pairs) // (4 * connect().cpus)))
-        import ray
-
-        remote = ray.remote(match_batch)
-        tasks = [remote.remote(self.store, pairs[i : i + size]) for i in range(0, len(pairs), size)]
-        self._commit(self.store.matches, map(ray.get, tasks), len(pairs), "pair")
+        blocks = (pairs[start : start + size] for start in range(0, len(pairs), size))
+        self._commit(
+            self.store.matches, map_tasks(match_batch, blocks, self.store), len(pairs), "pair"
+        )
 
     def _fill(
         self, table: Table, row_of: Callable[["Mesh"], Row], hashes: Iterable[str]

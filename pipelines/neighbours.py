@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 from typer import Option
 
-from vnn.pipelines import options
-from vnn.pipelines.command import run_as_script
-from vnn.pipelines.ranker import search_seconds
+from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.cluster import connect, is_quick
-from vnn.pipelines.runtime.runs import Summary, current_run, progress, stage
+from vnn.pipelines.runtime.command import run_as_script
+from vnn.pipelines.runtime.runs import Run, Summary, progress, stage
+from vnn.pipelines.steps.ranking import search_seconds
 from vnn_core.retrieval.index import Index
 from vnn_core.store.parquet import DataFile, RowRef
-from vnn_core.store.registry import Release, load_model, require_release
+from vnn_core.store.registry import load_model
+from vnn_core.store.releases import Release, require_release
 from vnn_core.store.store import Store
 
 SHAPES_PER_FILE = 8192
@@ -24,11 +25,22 @@ QUERIES_AT_ONCE = 512
 
 @stage
 def neighbours(
+    run: Run,
     store: options.StoreUri,
     k: Annotated[int, Option("-k", min=1, help="Neighbours per shape.")] = 20,
 ) -> Summary:
     """Write each shape's nearest other shapes to the `neighbours` table."""
-    run = current_run()
+    release = _update(run, k)
+    return run.summary(f"{run.store.neighbours.folder}: {k} neighbours of {release.shapes} shapes")
+
+
+def refresh_neighbours(run: Run) -> None:
+    """Keep the table current, if the store has one."""
+    if stored := _stored(run.store):
+        _update(run, stored["k"])
+
+
+def _update(run: Run, k: int) -> Release:
     release = require_release(run.store)
     if _stored(run.store) != {"index": release.index, "k": k}:
         with run.phase("neighbours"):
@@ -38,14 +50,7 @@ def neighbours(
                 lambda present: ([], []) if names & present.keys() else (files, list(present))
             )
         run.counts["neighbours"] += sum(file.rows for file in files)
-    return run.summary(f"{run.store.neighbours.folder}: {k} neighbours of {release.shapes} shapes")
-
-
-def refresh_neighbours() -> None:
-    """Keep the table current, if the store has one."""
-    store = current_run().store
-    if stored := _stored(store):
-        neighbours(store.root.uri, stored["k"])
+    return release
 
 
 def _stored(store: Store) -> dict[str, Any] | None:

@@ -100,9 +100,9 @@ def catalog(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained_store(cluster, catalog, tmp_path_factory):
-    """A store of `catalog`, named "shapes", with the tiny preset. Copy it before changing it."""
-    import vnn
+    """A store of `catalog`, named "shapes", with a tiny trained model. Copy it to change it."""
+    from tests.stages.helpers import run_with_training
 
     store = tmp_path_factory.mktemp("trained") / "store"
-    vnn.run(str(catalog), str(store), up="z", preset="tiny")
+    run_with_training(str(catalog), str(store), up="z", preset="tiny")
     return store

@@ -1,3 +1,3 @@
-from vnn.jobs.cli import main
+from vnn.cli.main import main
 
 main()

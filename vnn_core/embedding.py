@@ -32,7 +32,7 @@ class Written(NamedTuple):
 class Job(NamedTuple):
     encoding: Encoding
     model_id: str | None  # holds the encoder's weights, if those were tuned
-    describe: bool
+    descriptors: str | None  # the partition to describe the shapes into, if any
 
 
 class Embedder:
@@ -40,7 +40,7 @@ class Embedder:
 
     def __init__(self, store: Store, job: Job, device: str, threads: int | None) -> None:
         self.store, self.device, self.threads = store, device, threads
-        self.encoding, self.model_id, self.describe = job
+        self.encoding, self.model_id, self.descriptors = job
         self.shelf = StoreShelf(store.root, writer=True)
 
     @cached_property
@@ -70,10 +70,12 @@ class Embedder:
             written.features.extend(store.features.write_file(part, [rows]))
         else:
             features = arrays.read_features(store, chunk.refs)
-        if self.describe and self.model and self.model_id:
+        if self.descriptors and self.model and self.model_id:
             spaces = self.model.describe(features)
-            rows = arrays.descriptor_rows(store, self.model_id, chunk.keys, spaces)
-            written.descriptors.extend(store.descriptors.write_file(self.model_id, [rows]))
+            rows = arrays.descriptor_rows(
+                store, self.model_id, self.descriptors, chunk.keys, spaces
+            )
+            written.descriptors.extend(store.descriptors.write_file(self.descriptors, [rows]))
         return written
 
     def _encode(self, refs: list[RowRef]) -> Iterator[np.ndarray]:

@@ -25,3 +25,11 @@ class Unavailable(Refused):
 
 class Forbidden(Unavailable):
     """A file that this user or role may not read."""
+
+
+class Damaged(VnnError):
+    """A file of the store is missing, or is not as it was written."""
+
+
+class UsageError(VnnError):
+    """The arguments do not go together."""

@@ -18,7 +18,7 @@ from vnn_core.meshes.mesh import Mesh
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
 from vnn_core.rendering.surfaces import Appearance
 from vnn_core.rendering.views import render_views
-from vnn_core.store.keys import group_key, shape_key, views_partition
+from vnn_core.store.keys import group_key, shape_key
 from vnn_core.store.parquet import DataFile
 from vnn_core.store.shapes import Outcome
 from vnn_core.store.store import Store
@@ -31,6 +31,7 @@ Guard = Callable[[], AbstractContextManager[object]]
 class RenderJob:
     store: Store
     recipe: RenderRecipe | Pictures
+    part: str  # of `views`
     default_up: Axis = "z"  # for a record with no axis, in a format that declares none
     known_keys: np.ndarray = field(default_factory=lambda: np.empty(0, "S32"))  # sorted
 
@@ -52,14 +53,13 @@ def render_batch(
     guard: Guard = nullcontext,
 ) -> Rendered:
     """Write the views that the store lacks. Each file is handled inside its own `guard()`."""
-    part, outcomes, watch = views_partition(job.recipe), {}, Stopwatch()
+    part, outcomes, watch = job.part, {}, Stopwatch()
     recipe, written = job.recipe, set[str]()
 
     def render_one(record: ShapeRecord, reader: "_Recorder") -> Iterator[pa.Table]:
         with watch("read"):
             fetched = fetch(record, reader)
-            mesh = None if record.is_views or isinstance(recipe, Pictures) else fetched.mesh()
-            colours, textures = _appearance(fetched, recipe) if mesh else (None, "")
+            mesh, colours, textures = _read(fetched, record, recipe)
         up = (record.up or mesh.up or job.default_up) if mesh else None
         key = shape_key(fetched.content_hash + textures, up)
         paths = fetched.paths if colours is None else tuple(reader.paths)
@@ -67,24 +67,10 @@ def render_batch(
         if key in written or job.is_known(key):
             return
         with watch("draw"):
-            if isinstance(recipe, Pictures):
-                from vnn_core.photos.pictures import read_picture
-
-                views = read_picture(fetched.data)[None]
-            elif mesh and up:
-                views = render_views(mesh, recipe, up, appearance=colours)
-            else:
-                views = fetched.views(recipe.view_shape)
+            views = _views(fetched, mesh, colours, recipe, up)
         written.add(key)
-        row = _view_row(key, part, views)
-        if mesh:
-            row |= {
-                "dimensions": list(mesh.dimensions),
-                "area": mesh.area,
-                "faces": len(mesh.faces),
-            }
         with watch("write"):
-            yield job.store.views.to_arrow([row])
+            yield job.store.views.to_arrow([_view_row(key, part, views, mesh)])
 
     def rows() -> Iterator[pa.Table]:
         for record in records:
@@ -100,33 +86,75 @@ def render_batch(
     return Rendered(outcomes, files, watch.seconds)
 
 
-class GroupsJob(NamedTuple):
+class Wanted(NamedTuple):
+    content_hash: str
+    key: str
+    groups: Sequence[int]  # of views; a shape's own are group 0
+
+
+class RedrawJob(NamedTuple):
     store: Store
-    recipe: RenderRecipe
-    groups: dict[str, tuple[str, list[int]]]  # by id: the shape's key, and the groups to draw
+    recipe: RenderRecipe | Pictures
+    part: str
+    wanted: dict[str, Wanted]  # by id
 
 
-def view_groups_batch(
-    records: Iterable[ShapeRecord], reader: Reader, job: GroupsJob, guard: Guard
+def redraw_batch(
+    records: Iterable[ShapeRecord], reader: Reader, job: RedrawJob, guard: Guard
 ) -> list[DataFile]:
-    """Write further groups of views of meshes whose up axis is known."""
-    part = views_partition(job.recipe)
+    """Write views of stored shapes, under their keys, where their files are still the same."""
 
     def rows() -> Iterator[pa.Table]:
         for record in records:
-            key, groups = job.groups[record.id]
+            content_hash, key, groups = job.wanted[record.id]
             with guard(), suppress(Refused):
-                fetched = fetch(record, reader)
-                mesh, (colours, _) = fetched.mesh(), _appearance(fetched, job.recipe)
+                if (fetched := fetch(record, reader)).content_hash != content_hash:
+                    continue
+                mesh, colours, _ = _read(fetched, record, job.recipe)
                 for group in groups:
-                    views = render_views(mesh, job.recipe, record.up or "z", None, colours, group)
-                    yield job.store.views.to_arrow([_view_row(group_key(key, group), part, views)])
+                    views = _views(fetched, mesh, colours, job.recipe, record.up, group)
+                    row = _view_row(group_key(key, group) if group else key, job.part, views, mesh)
+                    yield job.store.views.to_arrow([row])
 
-    return job.store.views.write_file(part, rows())
+    return job.store.views.write_file(job.part, rows())
 
 
-def _view_row(key: str, part: str, views: np.ndarray) -> dict[str, object]:
-    return {"key": key, "recipe": part, "shape": views.shape, "pixels": views.tobytes()}
+def _read(
+    fetched: Fetched, record: ShapeRecord, recipe: RenderRecipe | Pictures
+) -> tuple[Mesh | None, Appearance | None, str]:
+    """A photo and ready-made views have no mesh."""
+    if record.is_views or isinstance(recipe, Pictures):
+        return None, None, ""
+    return fetched.mesh(), *_appearance(fetched, recipe)
+
+
+def _views(
+    fetched: Fetched,
+    mesh: Mesh | None,
+    colours: Appearance | None,
+    recipe: RenderRecipe | Pictures,
+    up: Axis | None,
+    group: int = 0,
+) -> np.ndarray:
+    if isinstance(recipe, Pictures):
+        from vnn_core.rendering.pictures import read_picture
+
+        return read_picture(fetched.data)[None]
+    if mesh and up:
+        return render_views(mesh, recipe, up, None, colours, group)
+    return fetched.views(recipe.view_shape)
+
+
+def _view_row(key: str, part: str, views: np.ndarray, mesh: Mesh | None) -> dict[str, object]:
+    row: dict[str, object] = {
+        "key": key,
+        "recipe": part,
+        "shape": views.shape,
+        "pixels": views.tobytes(),
+    }
+    if mesh:
+        row |= {"dimensions": list(mesh.dimensions), "area": mesh.area, "faces": len(mesh.faces)}
+    return row
 
 
 def up_evidence_batch(
@@ -150,9 +178,9 @@ def draw(
     return render_views(mesh, recipe, up, only, _appearance(fetched, recipe)[0])
 
 
-def _appearance(fetched: Fetched, recipe: RenderRecipe | Pictures) -> tuple[Appearance | None, str]:
+def _appearance(fetched: Fetched, recipe: RenderRecipe) -> tuple[Appearance | None, str]:
     """The colours that a recipe asks for, and the digests of the side files that gave them."""
-    if not (isinstance(recipe, RenderRecipe) and recipe.colour):
+    if not recipe.colour:
         return None, ""
     from vnn_core.rendering.appearance import load_appearance
 

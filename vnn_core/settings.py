@@ -18,7 +18,9 @@ def optional(default: Any, **limits: Any) -> Any:
     return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
+_to_json = json.JSONEncoder(sort_keys=True, default=lambda s: s.model_dump(mode="json")).encode
+
+
 def fingerprint(*parts: object) -> str:
     """A short stable digest of settings and JSON values."""
-    plain = [p.model_dump(mode="json") if isinstance(p, BaseModel) else p for p in parts]
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_to_json(parts).encode()).hexdigest()[:16]

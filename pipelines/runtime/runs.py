@@ -10,17 +10,17 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from tqdm import tqdm
 
 from vnn.pipelines.runtime.cluster import ray_scope
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
+from vnn_core.migration import open_store
 from vnn_core.store.heartbeats import heartbeat
 from vnn_core.store.store import MARKER, Store
 from vnn_core.text import one_line
@@ -28,8 +28,6 @@ from vnn_core.timing import Stopwatch
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
-
-_current: ContextVar[Run] = ContextVar("run")
 
 
 @dataclass(frozen=True)
@@ -79,10 +77,6 @@ class Run:
         runs.append(runs.write_file(None, [runs.to_arrow([row])]))
 
 
-def current_run() -> Run:
-    return _current.get()
-
-
 def say(message: str) -> None:
     tqdm.write(one_line(message), file=sys.stderr)
 
@@ -93,44 +87,45 @@ def progress(name: str, total: int, unit: str = "shape") -> tqdm:
     return tqdm(desc=name, total=total, unit=unit, mininterval=interval, miniters=1, smoothing=0.1)
 
 
-def stage(function: Callable[Params, Result]) -> Callable[Params, Result]:
-    """Make a call a run on its `store` argument. A stage that another calls shares its run."""
+def stage(function: Callable[Concatenate[Run, Params], Result]) -> Callable[Params, Result]:
+    """Give a function, as its first argument, a new run on its `store` argument."""
+    whole = inspect.signature(function)
+    signature = whole.replace(parameters=list(whole.parameters.values())[1:])
 
     @wraps(function)
     def run_stage(*args: Params.args, **kwargs: Params.kwargs) -> Result:
-        if _current.get(None):
-            return function(*args, **kwargs)
-        arguments = inspect.signature(function).bind(*args, **kwargs)
+        arguments = signature.bind(*args, **kwargs)
         arguments.apply_defaults()
-        with _running(function.__name__, dict(arguments.arguments)):
-            return function(*args, **kwargs)
+        with running(function.__name__, dict(arguments.arguments)) as run:
+            return function(run, *args, **kwargs)
 
+    run_stage.__signature__ = signature  # type: ignore[attr-defined]
     return run_stage
 
 
 @contextmanager
-def _running(command: str, config: dict[str, Any]) -> Iterator[None]:
+def running(command: str, config: dict[str, Any]) -> Iterator[Run]:
     _refuse_store_in_working_dir(config["store"])
     if "source" in config:
         config["source"] = Location.parse(config["source"])
-    run = Run(Store.open(config["store"], create="source" in config), command, config)
+    run = Run(open_store(config["store"], create="source" in config), command, config)
     (run.store.root / MARKER).require_conditional_writes()
-    token = _current.set(run)
-    try:
-        with run.phase("other"), heartbeat(run.store, run.id, run.started), ray_scope():
-            yield
-    except BaseException as error:
-        outcome = "failed" if isinstance(error, Exception) else "interrupted"
-        with suppress(Exception):  # a broken store must not hide the first error
-            run.record(outcome, str(error) if isinstance(error, VnnError) else type(error).__name__)
-        raise
-    else:
+    with heartbeat(run.store, run.id, run.started):  # until it is recorded, so vacuum sees either
+        try:
+            with run.phase("other"), ray_scope():
+                yield run
+            for table in run.store.tables:
+                table.key_lists.save()
+        except BaseException as error:
+            outcome = "failed" if isinstance(error, Exception) else "interrupted"
+            cause = str(error) if isinstance(error, VnnError) else type(error).__name__
+            with suppress(Exception):  # a broken store must not hide the first error
+                run.record(outcome, cause)
+            raise
         run.record("ok")
-        if run.counts:
-            say("counts: " + ", ".join(f"{name} {count}" for name, count in run.counts.items()))
-        say("seconds: " + ", ".join(f"{name} {value:.1f}" for name, value in run.seconds.items()))
-    finally:
-        _current.reset(token)
+    if run.counts:
+        say("counts: " + ", ".join(f"{name} {count}" for name, count in run.counts.items()))
+    say("seconds: " + ", ".join(f"{name} {value:.1f}" for name, value in run.seconds.items()))
 
 
 def _refuse_store_in_working_dir(store: str) -> None:

@@ -22,7 +22,7 @@ from ray.autoscaler.v2.utils import ResourceRequestUtil
 from ray.core.generated.common_pb2 import LABEL_OPERATOR_NOT_IN
 
 from benchmarks.testbed import CHECKOUT
-from vnn.jobs.cli import app
+from vnn.cli.main import app
 from vnn.pipelines.runtime.cluster import CPU_NODES
 
 KUBERNETES = "1.34"

@@ -4,6 +4,7 @@ import pytest
 
 import vnn
 from tests.photos.fixtures import write_photos
+from tests.stages.helpers import run_with_training
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +29,6 @@ def adapted_store(multimodal_store, parts, photos, tmp_path_factory):
 def labelled_store(adapted_store, parts, photos, tmp_path_factory):
     """Labelled photos and a trained model, with no help from SigLIP's view of the shapes."""
     store = shutil.copytree(adapted_store, tmp_path_factory.mktemp("both") / "store")
-    summary = vnn.run(str(parts), str(store), photos=str(photos), multimodal=False)
+    summary = run_with_training(str(parts), str(store), photos=str(photos), multimodal=False)
     assert summary.counts["encoded"] == 0
     return store

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+import vnn
 from tests.photos.fixtures import CLASSES
-from vnn.jobs.mi3dor_tables import RUNS
-from vnn.jobs.reproduce_mi3dor import reproduce_mi3dor
+from vnn.jobs.reproduce.mi3dor import reproduce_mi3dor
+from vnn.jobs.reproduce.mi3dor_tables import RUNS
+from vnn.pipelines.runtime.runs import running
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.models.aggregators import build_aggregator
@@ -95,12 +97,13 @@ def test_runs_by_name_share_one_training_with_extra_view_groups(cluster, photos,
         return recipe.model_copy(update={"photos": PhotoConfig(encoder=recipe.encoder)})
 
     write_catalog(Location.parse(tmp_path / "parts"), 28, CLASSES)
-    places = str(tmp_path / "parts"), str(photos), str(tmp_path / "store")
-    done = reproduce_mi3dor(*places, task=21, up="z", recipes=recipes)
+    source, store = str(tmp_path / "parts"), str(tmp_path / "store")
+    with running("reproduce", {"source": source, "store": store}) as run:
+        done = reproduce_mi3dor(run, source, str(photos), task=21, up="z", recipes=recipes)
     assert [result.run for result in done.results] == list(RUNS[21])
     assert {(r.ours.queries, r.ours.gallery) for r in done.results} == {(3, 21)}
     assert "(0.963)" in str(done)
-    [model] = Store.open(places[2]).models.rows()
+    [model] = Store.open(store).models.rows()
     assert model["shapes"] == 3 * 24
     with pytest.raises(VnnError, match="no run VSE_s01"):
-        reproduce_mi3dor(*places, task=21, runs=["VSE_s01"])
+        vnn.reproduce(source, store, photos=str(photos), task=21, run=["VSE_s01"])

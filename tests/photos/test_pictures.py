@@ -10,7 +10,7 @@ from tests.stages.helpers import new_shape
 from vnn_core.catalogs.scanning import scan_photos
 from vnn_core.errors import Refused, VnnError
 from vnn_core.meshes.reading import read_mesh
-from vnn_core.photos.pictures import read_picture
+from vnn_core.rendering.pictures import read_picture
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.rendering.views import render_views
 

@@ -11,7 +11,7 @@ from vnn.jobs.manage import rollback
 from vnn.jobs.nightly import nightly
 from vnn.jobs.vacuum import vacuum
 from vnn_core.errors import Refused, VnnError
-from vnn_core.retrieval.searcher import Searcher
+from vnn_core.searcher import Searcher
 
 ORDINARY = Path(__file__).parents[1] / "data/ordinary"
 SETTINGS = ["multimodal_store", "adapted_store", "labelled_store"]

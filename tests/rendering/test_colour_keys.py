@@ -15,7 +15,7 @@ def test_equal_meshes_share_colour_views_only_if_their_materials_are_equal(tmp_p
         if paint:
             (tmp_path / name / "paint/wall.mtl").write_text(f"newmtl wall\nKd {paint}")
     records = [ShapeRecord(name, (f"{name}/wall.obj",)) for name in paints]
-    job = RenderJob(Store.open(tmp_path / "store", create=True), COLOUR)
+    job = RenderJob(Store.open(tmp_path / "store", create=True), COLOUR, "views")
     outcomes = render_batch(records, FolderReader(Location.parse(tmp_path)), job).outcomes
     assert outcomes["red"].key == outcomes["also red"].key
     assert len({outcome.key for outcome in outcomes.values()}) == 3

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import vnn
-from vnn.jobs.report import refresh_report, report
+from vnn.pipelines.report import refresh_report, report
 from vnn.pipelines.runtime.runs import stage
 from vnn_core.errors import VnnError
 from vnn_core.models.model import Model
@@ -17,9 +17,10 @@ from vnn_core.reports import mistakes
 from vnn_core.reports.charts import HEIGHT, WIDTH, line_chart
 from vnn_core.reports.sheet import CELL_HEIGHT, CELL_WIDTH, MARGIN, contact_sheet
 from vnn_core.reports.thumbnails import SIZE, Thumbnails
-from vnn_core.retrieval.searcher import Searcher
+from vnn_core.searcher import Searcher
 from vnn_core.store.arrays import read_features
-from vnn_core.store.registry import load_model, model_row, require_release, save_model
+from vnn_core.store.registry import load_model, model_row, save_model
+from vnn_core.store.releases import require_release
 from vnn_core.store.store import Store
 
 MARKUP = "<script>alert(1)</script>\"'><img src=x onerror=alert(2)>{{ 7 * 7 }}"
@@ -53,9 +54,9 @@ def add_untrained_model(store):
 
 
 def test_the_page_holds_the_stored_figures_and_loads_nothing(store):
-    page, scored = page_of(store), vnn.evaluate(store.root.uri)
+    page, scored = page_of(store), vnn.evaluate(store.root.uri, protocol="modelnet-mvcnn")
     first = [cell.text_content() for cell in page.xpath("//*[@id='scores']//tr[2]/td")]
-    assert first[:6] == ["shapes", "test", "modelnet", "search, re-ranked", "16", "16"]
+    assert first[:6] == ["shapes", "test", "modelnet-mvcnn", "search, re-ranked", "16", "16"]
     assert f"mAP {scored.metrics['mAP']:.4f}" in first[6]
     assert sum(map(int, page.xpath("//*[@id='confusion']//td/text()"))) == scored.queries
     assert len(page.xpath("//*[@id='curves']//polyline")) == 2
@@ -73,7 +74,11 @@ def test_strips_mark_exactly_the_misses(store):
 
     path = "//*[@id='typical']//*[@class='strip']"
     good = page_of(store).xpath(path)
-    edit(store.rankings, vnn.evaluate(store.root.uri).evaluation, upside_down)
+    edit(
+        store.rankings,
+        vnn.evaluate(store.root.uri, protocol="modelnet-mvcnn").evaluation,
+        upside_down,
+    )
     bad = page_of(store).xpath(path)
     assert not any("miss" in strip[-1].classes for strip in good)
     assert [len(strip) for strip in bad] == [11] * 4
@@ -129,7 +134,7 @@ def test_two_models_are_compared_once_both_are_scored(store):
         page_of(store, compare=other)
     with pytest.raises(VnnError, match="with itself"):
         page_of(store, compare=require_release(store).model)
-    scored = vnn.evaluate(store.root.uri, model=other)
+    scored = vnn.evaluate(store.root.uri, model=other, protocol="modelnet-mvcnn")
 
     page = page_of(store, compare=other)
     assert page.xpath("//*[@id='scores']//td[1]//text()") == ["A", "B"]
@@ -153,8 +158,8 @@ def test_a_store_with_no_labels_and_no_model_shows_its_shapes(cluster, catalog, 
 
 def test_a_run_rewrites_its_report_only_after_a_change(store):
     @stage
-    def refresh(store):
-        refresh_report()
+    def refresh(run, store):
+        refresh_report(run)
         return (Store.open(store).root / "reports" / "report.html").entry().stamp
 
     first = refresh(store.root.uri)

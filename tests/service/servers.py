@@ -16,11 +16,13 @@ import requests
 
 from vnn_core.models.model import Model
 from vnn_core.models.presets import Recipe
-from vnn_core.retrieval.index import Index, index_name
+from vnn_core.publishing import build_manifest
+from vnn_core.retrieval.index import Index
 from vnn_core.settings import fingerprint
-from vnn_core.store.arrays import descriptor_rows, read_features
-from vnn_core.store.keys import features_partition
-from vnn_core.store.registry import load_model, require_release, save_model, switch
+from vnn_core.store.arrays import descriptor_rows, features_of
+from vnn_core.store.manifests import write_manifest
+from vnn_core.store.registry import open_model, save_model
+from vnn_core.store.releases import require_release, switch
 
 
 def wait_for(condition, seconds=300):
@@ -71,14 +73,15 @@ def serving(store, *flags, **environment):
 def promote_another_model(store):
     """Release an untrained model of the same shapes, with statistics and vectors of its own."""
     before = require_release(store)
-    spec, items = load_model(store, before.model).spec, Index(store, before.index).items
-    keys = sorted(set(items["key"].to_pylist()))
-    located = store.features.locate(features_partition(spec.render, spec.encoder))
-    features = read_features(store, [located[key] for key in keys])
-    model, name = Model.untrained(spec, features[::2]), fingerprint(before.model, "another")
-    save_model(store, name, model, Recipe(render=spec.render, encoder=spec.encoder))
-    rows = descriptor_rows(store, name, keys, model.describe(features))
-    store.descriptors.append(store.descriptors.write_file(name, [rows]))
-    index = index_name(name, items)
-    Index.build(store, index, name, items)
-    return switch(store, before, model=name, recipe=before.recipe, index=index, shapes=len(items))
+    old, index = open_model(store, before.model), Index(store, before.index)
+    keys, name = sorted(set(index.items["key"].to_pylist())), fingerprint(old.id, "another")
+    features = features_of(store, old.encoding.partition, keys)
+    recipe = Recipe(render=old.spec.render, encoder=old.spec.encoder)
+    save_model(store, name, Model.untrained(old.spec, features[::2]), recipe)
+    new = open_model(store, name)
+    rows = descriptor_rows(store, name, new.descriptors, keys, new.model.describe(features))
+    store.descriptors.append(store.descriptors.write_file(new.descriptors, [rows]))
+    manifest = build_manifest(store, new, index.manifest.shapes, None, None)
+    write_manifest(store, manifest.name, manifest)
+    fields = {"recipe": before.recipe, "index": manifest.name, "shapes": before.shapes}
+    return switch(store, before, model=name, **fields)

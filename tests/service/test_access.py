@@ -4,7 +4,7 @@ import pytest
 import requests
 
 from tests.service.conftest import TOKEN
-from vnn.jobs.serve import serve
+from vnn.cli.serve import serve
 from vnn_core.errors import VnnError
 from vnn_core.store.store import Store
 

@@ -11,7 +11,7 @@ import psutil
 import vnn
 from tests.service.conftest import ORDINARY, TOKEN, new_shape
 from tests.service.servers import promote_another_model, serving, wait_for
-from vnn_core.store.registry import require_release, switch
+from vnn_core.store.releases import require_release, switch
 from vnn_core.store.store import Store
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

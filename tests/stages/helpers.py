@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 
+import vnn
 from vnn_core.location import Location
 from vnn_core.store.store import Store
 from vnn_core.synthetic import make_shape, off_bytes
@@ -12,7 +13,7 @@ from vnn_core.synthetic import make_shape, off_bytes
 # Runs the command line, and then reports which heavy libraries it loaded.
 TRACED = """
 import atexit, sys
-from vnn.jobs.cli import main
+from vnn.cli.main import main
 heavy = {"ray", "torch", "numba", "timm"}
 atexit.register(lambda: print("loaded:", sorted(heavy & sys.modules.keys()), file=sys.stderr))
 main()
@@ -39,6 +40,14 @@ def upload(folder, target):
     for file in Location.parse(folder).walk():
         (target / file.path).write_bytes((folder / file.path).read_bytes())
     return target
+
+
+def run_with_training(source, store, **settings):
+    """Whatever the gate says: generated classes are so unlike that training gains nothing."""
+    summary = vnn.run(source, store, **settings)
+    vnn.models(store, "promote", vnn.train(store).model)
+    vnn.run(source, store, **settings)
+    return summary
 
 
 def private_copy(trained_store, catalog, folder):

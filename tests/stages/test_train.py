@@ -8,7 +8,7 @@ import pytest
 
 import vnn
 from tests.stages.helpers import private_copy
-from vnn.jobs.paper_tables import ROWS
+from vnn.jobs.reproduce.vnn_tables import ROWS
 from vnn.pipelines.training.worker import worker_batches
 from vnn_core.models.presets import load_recipe
 from vnn_core.store.registry import load_model

@@ -8,10 +8,11 @@ import pytest
 import vnn
 from tests.stages.helpers import new_shape
 from tests.store.write_release import ARCHIVES, QUERY, contents
-from vnn_core.store.store import FORMAT_VERSION
+
+RELEASED_FORMATS = [1]
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=RELEASED_FORMATS)
 def unpacked(request, tmp_path):
     with tarfile.open(ARCHIVES / f"format-{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

@@ -10,7 +10,7 @@ from deltalake import DeltaTable
 from vnn_core.errors import VnnError
 from vnn_core.store import upkeep
 from vnn_core.store.arrays import feature_rows, read_features
-from vnn_core.store.registry import current_release, releases, switch
+from vnn_core.store.releases import current_release, releases, switch
 from vnn_core.store.store import MARKER, Store
 
 

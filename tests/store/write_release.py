@@ -10,7 +10,8 @@ from pathlib import Path
 
 import vnn
 from vnn_core.location import Location
-from vnn_core.store.store import FORMAT_VERSION, Store
+from vnn_core.migration import open_store
+from vnn_core.store.store import FORMAT_VERSION
 from vnn_core.synthetic import CLASSES, write_catalog
 
 ARCHIVES = Path(__file__).parents[1] / "data" / "stores"
@@ -20,7 +21,7 @@ QUERY = "chair/train/chair_0001.off"
 def contents(store):
     """What any later version must still find in it."""
     return {
-        "rows": {table.spec.name: len(table.read()) for table in Store.open(store).tables},
+        "rows": {table.spec.name: len(table.read()) for table in open_store(store).tables},
         "nearest": [hit["id"] for hit in vnn.Searcher(store).search(QUERY, k=4)],
     }
 

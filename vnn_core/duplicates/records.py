@@ -9,7 +9,6 @@ from vnn_core.store.store import Store
 
 # The partition of the cached tables. Raise the number when a mesh or a pair would give another row.
 METHOD = f"{READER_VERSION}.3"
-TABLES = ("signatures", "surfaces", "matches")
 
 Relation = Literal["same", "rescaled", "mirrored"]
 Fit = Literal["file", "exact", "remeshed", "simplified"]
@@ -55,6 +54,6 @@ def pair_key(first_hash: str, second_hash: str) -> str:
 
 
 def keys_in_use(store: Store, content_hashes: Iterable[str]) -> set[str]:
-    """The keys in `TABLES` that concern these contents alone."""
+    """The keys in the tables of duplicates that concern these contents alone."""
     hashes = set(content_hashes)
     return hashes | {key for key in store.matches.locate(METHOD) if hashes >= set(key.split(":"))}

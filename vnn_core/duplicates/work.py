@@ -59,7 +59,7 @@ def mesh_batch(
     return job.table.write_file(METHOD, rows())
 
 
-def match_batch(store: Store, pairs: Sequence[tuple[str, RowRef, RowRef]]) -> list[DataFile]:
+def match_batch(pairs: Sequence[tuple[str, RowRef, RowRef]], store: Store) -> list[DataFile]:
     """Write a row for each pair's key. It has no relation if the two shapes differ."""
 
     @lru_cache(maxsize=2)

@@ -10,6 +10,8 @@ from vnn_core.settings import Settings, optional
 
 # Raise it when the same config would give other features: stored ones are keyed on it.
 ENCODER_VERSION = 1
+# Raise it when the same model and features would give other descriptors or rankings.
+DESCRIPTOR_VERSION = 1
 FORMAT_VERSION = 1
 
 

@@ -28,6 +28,8 @@ ENCODER_FILE = "encoder.safetensors"
 class Model:
     """A spec, frozen statistics and, if it was trained, weights."""
 
+    FILES = SPEC_FILE, STATISTICS_FILE, HEAD_FILE, ENCODER_FILE
+
     spec: ModelSpec
     statistics: Arrays
     head_weights: Arrays = field(default_factory=dict)

@@ -34,3 +34,14 @@ def spread(ends: np.ndarray, scores: np.ndarray) -> np.ndarray:
     seeds = np.exp(SHARPNESS * standardised(scores).clip(max=20))
     reached = ends @ seeds
     return reached / reached.max(0)
+
+
+def carry(scores: np.ndarray, sample: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Scores for any vectors from those of a sample: its members' own, else their neighbours'."""
+    blocks = []
+    for block in np.array_split(vectors, 1 + len(vectors) // len(sample)):
+        likeness, near = block @ sample.T, links(block, sample)
+        is_member = likeness.max(1, keepdims=True) > 1 - 1e-5
+        around = near @ scores / near.sum(1, keepdims=True)
+        blocks.append(np.where(is_member, scores[likeness.argmax(1)], around))
+    return np.concatenate(blocks)

@@ -1,71 +1,83 @@
 """The part of a release's index that answers photos and words."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import safetensors.numpy
 
 from vnn_core.errors import VnnError
-from vnn_core.location import Location
-from vnn_core.models.photo_config import PhotoConfig
-from vnn_core.settings import Settings
+from vnn_core.models.model import Model
+from vnn_core.photos.matcher import Gallery, Matcher
+from vnn_core.retrieval.index import Index
+from vnn_core.retrieval.vectors import Matches
+from vnn_core.store.columns import among
+from vnn_core.store.manifests import PhotoContents
+from vnn_core.store.store import Store
 
-if TYPE_CHECKING:
-    from vnn_core.models.statistics import Arrays
-    from vnn_core.photos.matcher import Matcher
-
-CONTENTS, ARRAYS = "photos.json", "photos.safetensors"
-
-
-class Contents(Settings):
-    config: PhotoConfig
-    multimodal: tuple[str, ...]  # the catalogs whose shapes SigLIP has encoded
-    classes: tuple[str, ...]  # those learnt from labelled photos
+CANDIDATES = 4096  # that each of a query's probes puts forward, for the matcher to score
 
 
 class PhotoIndex:
-    """Its rows are those of the index in the same folder."""
-
-    def __init__(self, folder: Location) -> None:
-        self.folder = folder
-
-    def write(self, contents: Contents, arrays: Arrays) -> None:
-        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        (self.folder / ARRAYS).write_bytes(safetensors.numpy.save(contiguous))
-        (self.folder / CONTENTS).write_bytes(contents.model_dump_json(indent=2).encode())
-
-    def exists(self) -> bool:
-        return all((self.folder / name).is_file() for name in (CONTENTS, ARRAYS))
-
-    @cached_property
-    def contents(self) -> Contents:
-        return Contents.model_validate_json((self.folder / CONTENTS).read_bytes())
+    def __init__(self, index: Index, model: Model) -> None:
+        if index.manifest.photos is None:
+            raise not_multimodal()
+        self.index, self.model, self.contents = index, model, index.manifest.photos
 
     @cached_property
     def matcher(self) -> Matcher:
-        from vnn_core.photos.matcher import Matcher
+        return open_matcher(self.index.store, self.contents, self.model)
 
-        if not self.exists():
-            raise _not_multimodal()
-        arrays = safetensors.numpy.load((self.folder / ARRAYS).read_bytes())
-        return Matcher(self.contents.config, arrays)
+    @cached_property
+    def multimodal(self) -> np.ndarray:
+        return among(self.index.items["catalog"], self.contents.multimodal)
 
-    def rows(self, allowed: np.ndarray | None, by_words: bool) -> np.ndarray:
-        """The allowed rows that can be ranked. Labelled photos serve every catalog."""
-        able = self.matcher.multimodal
-        if self.contents.classes and not by_words:
-            able = np.ones_like(able)
-        rows = np.flatnonzero(able if allowed is None else able & allowed)
-        if not len(rows) and (allowed is None or allowed.any()):
-            raise _not_multimodal()
-        return rows
+    def by_photo(
+        self, features: Sequence[np.ndarray], k: int, allowed: np.ndarray | None
+    ) -> Matches:
+        """Labelled photos serve every catalog; without them, only multimodal ones answer."""
+        allowed = allowed if self.contents.classes else self._only_multimodal(allowed)
+        meant = bool(self.multimodal[... if allowed is None else allowed].all())
+        spaces = ["looks", "meanings"] if meant and self.contents.multimodal else ["looks"]
+        gallery = self._candidates(self.matcher.photo_probes(features, spaces), k, allowed)
+        return _best(gallery.rows, self.matcher.photo_scores(features, gallery), k)
+
+    def by_words(self, vector: np.ndarray, k: int, allowed: np.ndarray | None) -> Matches:
+        probes = {"meanings": self.matcher.meaning(vector)[None]}
+        gallery = self._candidates(probes, k, self._only_multimodal(allowed))
+        return _best(gallery.rows, self.matcher.text_scores(vector, gallery), k)
+
+    def _only_multimodal(self, allowed: np.ndarray | None) -> np.ndarray | None:
+        able = self.multimodal if allowed is None else self.multimodal & allowed
+        if not self.contents.multimodal or (not able.any() and (allowed is None or allowed.any())):
+            raise not_multimodal()
+        return None if able.all() else able
+
+    def _candidates(
+        self, probes: dict[str, np.ndarray], k: int, allowed: np.ndarray | None
+    ) -> Gallery:
+        spaces, count = {name: self.index.space(name) for name in probes}, max(k, CANDIDATES)
+        found = [
+            rows
+            for name in spaces
+            for rows, _ in spaces[name].nearest(probes[name], count, allowed)
+        ]
+        rows = np.unique(np.concatenate(found))
+        return Gallery(rows, {name: space.vectors(rows) for name, space in spaces.items()})
 
 
-def _not_multimodal() -> VnnError:
+def open_matcher(store: Store, contents: PhotoContents, model: Model) -> Matcher:
+    arrays = safetensors.numpy.load(contents.arrays.read(store))
+    return Matcher(contents.config, arrays, model.statistics)
+
+
+def not_multimodal() -> VnnError:
     return VnnError(
         "these shapes cannot be searched that way yet: `vnn embed SOURCE --multimodal` makes a "
         "catalog searchable by photo and by words"
     )
+
+
+def _best(rows: np.ndarray, scores: np.ndarray, k: int) -> Matches:
+    best = np.argsort(-scores, kind="stable")[:k]
+    return rows[best], scores[best]

@@ -1,11 +1,11 @@
-"""Scores shapes for a photo or for words: all of them roughly, then a shortlist with care.
+"""Scores shapes for a photo or for words: the candidates roughly, then a shortlist with care.
 
 A shape has a `look` (the model's general descriptor) and, if its catalog is multimodal, a
 `meaning` (from SigLIP). Labelled photos add a classifier of photos, and class scores of shapes.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,41 +22,83 @@ OWN_WEIGHT = 0.08  # for each deviation by which a shape's own match stands out
 VERY_SHAPE = 0.48, 0.58
 FAMILIAR_SPAN = 0.08  # in cosine to the nearest labelled photo, from no trust in the class to full
 NAME_FITS = 4  # below this logit, no class's name describes a photo
-MODEL = "model."  # the prefix of the model's statistics among the arrays
+
+
+class Gallery(NamedTuple):
+    """The shapes to score."""
+
+    rows: np.ndarray
+    spaces: Arrays  # "looks", which end in the class scores, and "meanings" if all have one
 
 
 class Matcher:
-    """`rows` are those of the shapes to score. No query leaves anything behind for the next."""
+    """No query leaves anything behind for the next."""
 
-    def __init__(self, config: PhotoConfig, arrays: Arrays) -> None:
-        self.config, self.arrays, self.multimodal = config, arrays, arrays["multimodal"]
+    def __init__(self, config: PhotoConfig, arrays: Arrays, statistics: Arrays) -> None:
+        self.config, self.arrays, self.statistics = config, arrays, statistics
+        self.adapts = "adapted" in arrays
         self._last_walk: tuple[tuple[str, bytes], np.ndarray] | None = None
 
-    def text_scores(self, vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        match = self._meaning_match(vector, rows)
-        return _refined(match, lambda best: self._clusters("meanings", rows[best], match[best]))
+    def meanings(self, siglip: np.ndarray) -> np.ndarray:
+        """Of shapes, from their views' features."""
+        return unit(self.meaning(siglip.mean(1, dtype=np.float32) - self.arrays["centre"]))
 
-    def photo_scores(self, features: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    def meaning(self, vector: np.ndarray) -> np.ndarray:
+        return (vector @ self.arrays["damping"]).astype(np.float32)
+
+    def looks(
+        self, general: np.ndarray, class_scores: np.ndarray | None, meanings: np.ndarray | None
+    ) -> np.ndarray:
+        """Of shapes: their general vectors, then their scores for the photos' classes."""
+        scores = np.zeros((len(general), len(self.arrays.get("scored", ()))), np.float32)
+        if class_scores is not None:
+            scores += class_scores @ self.arrays["class_map"]
+        if meanings is not None:
+            scores += graph.carry(self.arrays["adapted"], self.arrays["sample"], meanings)
+        return np.hstack([general, scores])
+
+    def photo_probes(self, features: Sequence[np.ndarray], spaces: Sequence[str]) -> Arrays:
+        """Vectors that are near the shapes which one of the terms of `photo_scores` favours."""
+        vector, look, classes = self._read(features)
+        looks = [np.r_[LIKENESS_WEIGHT * look, classes], np.r_[look, 0 * classes]]
+        probes = {"looks": np.array(looks[: 1 + bool(classes.any() and look.any())], np.float32)}
+        return probes | ({"meanings": self.meaning(vector)[None]} if "meanings" in spaces else {})
+
+    def text_scores(self, vector: np.ndarray, gallery: Gallery) -> np.ndarray:
+        meanings = gallery.spaces["meanings"]
+        match = meanings @ self.meaning(vector)
+        return _refined(
+            match, lambda best: self._clusters(gallery.rows, meanings, match, best, "meanings")
+        )
+
+    def photo_scores(self, features: Sequence[np.ndarray], gallery: Gallery) -> np.ndarray:
         """`features` are the photo's, in the order of `photo_encodings`."""
-        arrays, vector = self.arrays, unit(features[0].astype(np.float32))
+        vector, look, classes = self._read(features)
+        looks, class_scores = np.hsplit(gallery.spaces["looks"], [len(look)])
         if self.config.encoder:
-            classes = softmax(vector @ arrays["weights"] + arrays["bias"])
-            return class_similarity(classes, arrays["class_scores"][rows], self.config)
-
-        statistics = {n.removeprefix(MODEL): a for n, a in arrays.items() if n.startswith(MODEL)}
-        [look] = general_vectors(statistics, features[1][None, None].astype(np.float32))
-        likeness = (arrays["looks"] @ look)[rows]
-        classes = self._trusted_classes(vector)
-        direct = (arrays["class_scores"] @ classes)[rows] + LIKENESS_WEIGHT * likeness
+            return class_similarity(classes, class_scores, self.config)
+        likeness = looks @ look
+        direct = class_scores @ classes + LIKENESS_WEIGHT * likeness
         direct += np.maximum(0, likeness - VERY_SHAPE[0]) / (VERY_SHAPE[1] - VERY_SHAPE[0])
         # What the classifier cannot place is left to the gallery's own clusters.
-        doubt, space, match = 1 - classes.sum(), "looks", likeness
-        if self.multimodal[rows].all():
-            space, match = "meanings", self._meaning_match(vector, rows)
-        return _refined(
-            direct + doubt * match,
-            lambda best: direct[best] + doubt * self._clusters(space, rows[best], match[best]),
-        )
+        doubt, space, vectors, match = 1 - classes.sum(), "looks", looks, likeness
+        if "meanings" in gallery.spaces:
+            space, vectors = "meanings", gallery.spaces["meanings"]
+            match = vectors @ self.meaning(vector)
+
+        def refine(best: np.ndarray) -> np.ndarray:
+            return direct[best] + doubt * self._clusters(gallery.rows, vectors, match, best, space)
+
+        return _refined(direct + doubt * match, refine)
+
+    def _read(self, features: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A photo's vector, look and class scores. The papers' methods know no look."""
+        vector = unit(features[0].astype(np.float32))
+        if self.config.encoder:
+            classes = softmax(vector @ self.arrays["weights"] + self.arrays["bias"])
+            return vector, np.zeros(self.statistics["projection"].shape[1], np.float32), classes
+        [look] = general_vectors(self.statistics, features[1][None, None].astype(np.float32))
+        return vector, look, self._trusted_classes(vector)
 
     def _trusted_classes(self, vector: np.ndarray) -> np.ndarray:
         """Class scores. They fade for a photo unlike any labelled one, or a class no shape has."""
@@ -73,24 +115,13 @@ class Matcher:
             named = softmax(fit)[len(taught) :] * np.clip(fit.max() - NAME_FITS, 0, 1)
         return arrays["scored"] * np.concatenate([(1 - named.sum()) * taught, named])
 
-    def _meaning_match(self, vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return (self.arrays["meanings"] @ (vector @ self.arrays["damping"]))[rows]
-
-    def _clusters(self, space: str, rows: np.ndarray, match: np.ndarray) -> np.ndarray:
-        key, last = (space, rows.tobytes()), self._last_walk
+    def _clusters(
+        self, rows: np.ndarray, vectors: np.ndarray, match: np.ndarray, best: np.ndarray, space: str
+    ) -> np.ndarray:
+        key, last = (space, rows[best].tobytes()), self._last_walk
         if last is None or last[0] != key:  # in a small gallery, every shortlist is the same
-            last = self._last_walk = key, graph.walk(self.arrays[space][rows])
-        return graph.spread(last[1], match) + OWN_WEIGHT * graph.standardised(match)
-
-
-@dataclass(frozen=True)
-class Ensemble:
-    """The mean score of matchers that share their shapes and their photo encoder."""
-
-    members: Sequence[Matcher]
-
-    def photo_scores(self, features: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
-        return np.mean([member.photo_scores(features, rows) for member in self.members], axis=0)
+            last = self._last_walk = key, graph.walk(vectors[best])
+        return graph.spread(last[1], match[best]) + OWN_WEIGHT * graph.standardised(match[best])
 
 
 def _refined(rough: np.ndarray, refine: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

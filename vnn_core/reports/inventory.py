@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from vnn_core.catalogs.splits import label_problems
+from vnn_core.store.shape_rows import in_order
+from vnn_core.store.shapes import conflicts
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
 
@@ -33,7 +34,7 @@ class Timing(NamedTuple):
 
 
 def inventory(store: Store, catalog: str) -> Inventory:
-    shapes = store.shapes.read(catalog, ["id", "content_hash", "label", "split", "status", "error"])
+    shapes = in_order(store.shapes.read(catalog))
     ok = pc.equal(shapes["status"], "ok")
     readable, unreadable = shapes.filter(ok), shapes.filter(pc.invert(ok))
     count = len(readable)
@@ -46,7 +47,7 @@ def inventory(store: Store, catalog: str) -> Inventory:
         readable.take(rows).to_pylist() if count else [],
         len(unreadable),
         unreadable.slice(0, PROBLEMS_SHOWN).to_pylist(),
-        label_problems(*(column.to_pylist() for column in readable.columns[:4])),
+        conflicts(readable),
     )
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from vnn_core.models.model import Model
 from vnn_core.store.arrays import read_descriptors
 from vnn_core.store.parquet import read_chunks
+from vnn_core.store.registry import StoredModel
 from vnn_core.store.store import Store
 
 STRIP_LENGTH, STRIPS_SHOWN = 10, 10
@@ -88,16 +88,18 @@ def guesses_by_neighbours(strips: dict[str, Strip]) -> list[Guess]:
     return guesses
 
 
-def guesses_by_classifier(store: Store, model_id: str, model: Model, catalog: str) -> list[Guess]:
+def guesses_by_classifier(store: Store, model: StoredModel, catalog: str) -> list[Guess]:
     """For every shape of a catalog, or for none if most of its labels are new to the model."""
-    classes, described = model.spec.classes, store.descriptors.locate(model_id)
+    classes, described = model.spec.classes, store.descriptors.locate(model.descriptors)
     shapes = store.shapes.read(catalog, ["id", "label", "key"]).to_pylist()
     shapes = [shape for shape in shapes if shape["label"] and shape["key"] in described]
     trained = set(classes)
     known = [shape for shape in shapes if shape["label"] in trained]
     if len(known) <= len(shapes) / 2:
         return []
-    scores = read_descriptors(store, model_id, "class_scores", [shape["key"] for shape in known])
+    scores = read_descriptors(
+        store, model.descriptors, "class_scores", [shape["key"] for shape in known]
+    )
     return [
         Guess(shape["id"], shape["label"], classes[row.argmax()], float(row.max()))
         for shape, row in zip(known, scores, strict=True)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from vnn_core.models.model import Model
 from vnn_core.reports import mistakes, scores
 from vnn_core.reports.inventory import PROBLEMS_SHOWN, inventory, timings
 from vnn_core.reports.pages import page
 from vnn_core.store.catalogs import read_catalogs
-from vnn_core.store.registry import current_release, load_model, model_row
+from vnn_core.store.registry import StoredModel, model_row, open_model
+from vnn_core.store.releases import current_release
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
 
@@ -22,7 +22,7 @@ def report_page(
     state: str = "",
 ) -> str:
     """About no model, one, or two side by side. `unfinished` is a run with no row in `runs` yet."""
-    models = [load_model(store, model_id) for model_id in model_ids]
+    models = [open_model(store, model_id) for model_id in model_ids]
     table = scores.side_by_side(store, model_ids, catalog)[:SETTINGS_SHOWN] if models else []
     catalogs = [catalog] if catalog else list(read_catalogs(store))
     # Rankings name the catalog of their queries only if it is the gallery.
@@ -48,10 +48,10 @@ def report_page(
     )
 
 
-def _details(store: Store, compared: list[scores.Scored], model: Model) -> dict[str, Any]:
+def _details(store: Store, compared: list[scores.Scored], model: StoredModel) -> dict[str, Any]:
     main = compared[0]
     strips, *others = (mistakes.read_strips(store, scored.name) for scored in compared)
-    classified = mistakes.guesses_by_classifier(store, main.model, model, main.setting.catalog)
+    classified = mistakes.guesses_by_classifier(store, model, main.setting.catalog)
     guesses = classified or mistakes.guesses_by_neighbours(strips)
     return {
         "by_classifier": bool(classified),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vnn_core.errors import VnnError
 from vnn_core.metrics.protocols import PROTOCOLS, Protocol
+from vnn_core.policy.splits import FAIR_PROTOCOL
 from vnn_core.reports.charts import Chart, line_chart
 from vnn_core.store.store import Store
 
@@ -60,7 +61,13 @@ def evaluations(store: Store, model: str, catalog: str | None) -> dict[Setting, 
     def preference(scored: Scored) -> tuple[object, ...]:
         _, split, protocol, space, reranked = scored.setting
         likeness = scored.rules.same_set, split != "train", space == "search", reranked
-        return *likeness, split == "test", protocol == "modelnet", scored.created
+        return (
+            *likeness,
+            split == "test",
+            protocol == FAIR_PROTOCOL,
+            protocol == "modelnet",
+            scored.created,
+        )
 
     newest = {scored.setting: scored for scored in found.values()}
     return {s.setting: s for s in sorted(newest.values(), key=preference, reverse=True)}

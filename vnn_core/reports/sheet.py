@@ -15,7 +15,7 @@ from vnn_core.images import decode_image, fit_image
 from vnn_core.location import Location
 from vnn_core.rendering.recipe import THUMBNAIL_VIEW, RenderRecipe
 from vnn_core.reports.thumbnails import SIZE, Thumbnails, thumbnail
-from vnn_core.retrieval.searcher import Hit, Searcher
+from vnn_core.searcher import Hit, Searcher
 from vnn_core.text import one_line
 
 COLUMNS, MOST_LINES = 10, 100

@@ -10,7 +10,7 @@ from PIL import Image
 
 from vnn_core.rendering.recipe import THUMBNAIL_VIEW
 from vnn_core.store.arrays import read_views
-from vnn_core.store.registry import current_release
+from vnn_core.store.releases import current_release
 from vnn_core.store.store import Store
 
 SIZE = 144

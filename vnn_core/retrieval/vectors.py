@@ -11,6 +11,8 @@ from vnn_core.retrieval.ranking import rerank
 
 EXACT_UP_TO = 20_000  # vectors; a larger index searches only the nearest of its clusters
 
+Matches = tuple[np.ndarray, np.ndarray]  # rows and their scores, best first
+
 
 class VectorIndex:
     def __init__(self, index: faiss.Index) -> None:
@@ -34,12 +36,16 @@ class VectorIndex:
     def to_bytes(self) -> bytes:
         return faiss.serialize_index(self._index).tobytes()
 
+    @property
+    def width(self) -> int:
+        return int(self._index.d)
+
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         return self._index.reconstruct_batch(rows)
 
     def nearest(
         self, queries: np.ndarray, k: int, allowed: np.ndarray | None = None
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
+    ) -> list[Matches]:
         """Rows and dot products for each query, best first, among the rows that a mask allows."""
         k = min(k, self._index.ntotal)
         search = clusters.search if isinstance(self._index, faiss.IndexRefine) else clusters.scan
@@ -57,7 +63,7 @@ class VectorIndex:
         k: int,
         ranking: RankingConfig | None,
         allowed: np.ndarray | None = None,
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
+    ) -> list[Matches]:
         """The best `k` rows and scores for each query: retrieve, then re-rank a shortlist."""
         if ranking is None:
             return self.nearest(queries, k, allowed)

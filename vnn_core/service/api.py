@@ -14,7 +14,7 @@ from vnn_core.axes import Axis
 from vnn_core.catalogs.names import IMAGE_SUFFIXES
 from vnn_core.meshes.formats import MESH_SUFFIXES
 from vnn_core.rendering.recipe import THUMBNAIL_VIEW
-from vnn_core.retrieval.searcher import Hit
+from vnn_core.searcher import Hit
 from vnn_core.service import replies
 from vnn_core.service.edition import Edition, Mask
 from vnn_core.service.guard import COOKIE, session_of

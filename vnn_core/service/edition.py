@@ -1,7 +1,6 @@
 """One release, loaded and warm. A request uses one edition from start to end."""
 
 import io
-import threading
 from functools import partial
 
 import numpy as np
@@ -9,14 +8,14 @@ from PIL import Image
 
 from vnn_core.axes import Axis
 from vnn_core.errors import VnnError
-from vnn_core.retrieval.searcher import Hit, Searcher
+from vnn_core.searcher import Hit, Searcher
 from vnn_core.service import uploads
 from vnn_core.service.config import ServiceConfig
 from vnn_core.service.downloads import Downloads
 from vnn_core.service.pictures import Pictures
 from vnn_core.service.shelf import Shelf
 from vnn_core.service.workers import Workers
-from vnn_core.store.registry import Release
+from vnn_core.store.releases import Release
 from vnn_core.store.store import Store
 
 Mask = np.ndarray | None
@@ -29,14 +28,11 @@ class Edition:
         self.can_search_photos = self.searcher.can_search_photos
         self.can_search_text = self.searcher.can_search_text
         self.shelf = Shelf(self.searcher.index)
-        self.pictures = Pictures(
-            store, release.recipe, self.searcher.index.items["key"].to_pylist()
-        )
+        self.pictures = Pictures(store, release.recipe, self.searcher.index.items["key"])
         self.downloads = Downloads(store)
         self._workers = Workers(
             partial(uploads.warm_searcher, store, release), config.workers, config.upload_seconds
         )
-        self._encoding = threading.Lock()  # bounds the memory of the encoders in this process
         self._warm_up()
 
     def like_shape(self, row: int, k: int, allowed: Mask) -> list[Hit]:
@@ -51,14 +47,12 @@ class Edition:
 
     def like_photo(self, data: bytes, k: int, allowed: Mask) -> list[Hit]:
         bitmap = self._workers.run(uploads.bitmap, data)
-        with self._encoding:
-            return self.searcher.photo_hits(bitmap, k, allowed)
+        return self.searcher.photo_hits(bitmap, k, allowed)
 
     def like_text(self, words: str, k: int, allowed: Mask) -> list[Hit]:
         if not words.strip():
             raise VnnError("there are no words to search for")
-        with self._encoding:
-            return self.searcher.text_hits(words, k, allowed)
+        return self.searcher.text_hits(words, k, allowed)
 
     def _warm_up(self) -> None:
         self.like_shape(0, 1, None)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from vnn_core.errors import VnnError
 from vnn_core.service.config import ServiceConfig
 from vnn_core.service.edition import Edition
-from vnn_core.store.registry import current_release
+from vnn_core.store.releases import current_release
 from vnn_core.store.store import Store
 
 FAILURE_COLUMNS = ["catalog", "id", "status", "error"]
@@ -45,7 +45,9 @@ class Live:
         version = self.store.shapes.version()
         if version != self._shapes_version:  # a file can fail with no new release
             shapes = self.store.shapes.read(columns=FAILURE_COLUMNS)
-            self.failures = shapes.filter(pc.field("status") != "ok").sort_by("catalog")
+            self.failures = shapes.filter(pc.field("status") != "ok").sort_by(
+                [("catalog", "ascending"), ("id", "ascending")]
+            )
             self._shapes_version = version
         release = current_release(self.store)
         if release and release != (self.edition and self.edition.release):

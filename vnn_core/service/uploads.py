@@ -13,8 +13,8 @@ from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused
 from vnn_core.images import read_image
-from vnn_core.retrieval.searcher import Searcher
-from vnn_core.store.registry import Release
+from vnn_core.searcher import Searcher
+from vnn_core.store.releases import Release
 from vnn_core.store.store import Store
 
 

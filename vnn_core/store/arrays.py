@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from vnn_core.store.columns import Texts
 from vnn_core.store.parquet import RowRef
 from vnn_core.store.store import Store
 
@@ -21,10 +22,15 @@ def read_features(store: Store, refs: Sequence[RowRef]) -> np.ndarray:
     return _stack(store.features.take(refs, ["shape", "values"]), np.float16)
 
 
-def read_descriptors(store: Store, model: str, space: str, keys: Sequence[str]) -> np.ndarray:
+def features_of(store: Store, part: str, keys: Texts) -> np.ndarray:
+    refs = store.features.refs(part, keys)
+    chunks = (refs[start : start + ROWS_AT_ONCE] for start in range(0, len(refs), ROWS_AT_ONCE))
+    return np.concatenate([read_features(store, chunk) for chunk in chunks])
+
+
+def read_descriptors(store: Store, part: str, space: str, keys: Texts) -> np.ndarray:
     """float32, (shapes, width)."""
-    located = store.descriptors.locate(model)
-    refs = [located[key] for key in keys]
+    refs = store.descriptors.refs(part, keys)
     by_file = sorted(range(len(refs)), key=refs.__getitem__)
     vectors = np.empty((0, 0), np.float32)
     for start in range(0, len(refs), ROWS_AT_ONCE):
@@ -47,11 +53,12 @@ def feature_rows(store: Store, part: str, keys: Sequence[str], features: np.ndar
 
 
 def descriptor_rows(
-    store: Store, model: str, keys: Sequence[str], spaces: Mapping[str, np.ndarray]
+    store: Store, model: str, part: str, keys: Sequence[str], spaces: Mapping[str, np.ndarray]
 ) -> pa.Table:
     return store.descriptors.to_arrow(
         [
-            {"key": key, "model": model, **{name: space[i] for name, space in spaces.items()}}
+            {"key": key, "model": model, "edition": part}
+            | {name: space[i] for name, space in spaces.items()}
             for i, key in enumerate(keys)
         ]
     )

@@ -18,10 +18,11 @@ class Catalog:
     layout: str = ""
     labels: LabelSource = "auto"
     up: Axis | None = None  # as the user gave it
-    estimated_up: Axis | None = None  # chosen once, for files that declare none
+    estimated_up: Axis | None = None  # for files that declare none
     train: bool = False  # whether its labels are trained on
     kind: Kind = "shapes"
     multimodal: bool = False  # whether its shapes have vision-language features
+    estimated_from: int | None = None  # how many shapes it had when the axis was estimated
 
 
 def read_catalogs(store: Store, kind: Kind | None = "shapes") -> dict[str, Catalog]:

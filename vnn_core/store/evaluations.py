@@ -1,12 +1,14 @@
 """An evaluation's rows in `rankings`, `curves` and `metrics`."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from vnn_core.settings import fingerprint
+from vnn_core.store.keys import edition
 from vnn_core.store.store import Store
 from vnn_core.text import one_line
 
@@ -37,6 +39,17 @@ class Evaluation:
         )
 
 
+def named(
+    evaluation: Evaluation, queries: pa.Table, gallery: pa.Table, *inputs: object
+) -> Evaluation:
+    """Its name holds what was asked, and then the key of all that the answer depends on."""
+    asked = fingerprint(repr(evaluation), queries["catalog"].unique().to_pylist())
+    rows = (
+        side.select(["id", "key", "label", "sub_label"]).to_pydict() for side in (queries, gallery)
+    )
+    return replace(evaluation, evaluation=edition(asked, *inputs, *rows))
+
+
 def load_evaluation(store: Store, name: str) -> Evaluation | None:
     rows = [row for row in store.metrics.rows(name) if row["label"] is None]
     if not rows:
@@ -53,9 +66,12 @@ def save_evaluation(
     gallery: pa.Table,
     neighbours: np.ndarray,
     neighbour_scores: np.ndarray,
-) -> None:
-    """`metrics` comes last: an evaluation that is there is whole."""
+) -> Evaluation:
+    """`metrics` comes last: an evaluation that is there is whole. Then its older editions go."""
     name = evaluation.evaluation
+    evaluation = replace(
+        evaluation, queries=scores.queries, gallery=scores.gallery, metrics=scores.metrics
+    )
     ids, labels = (np.array(gallery[column].to_pylist(), object) for column in ("id", "label"))
     rankings = [
         {
@@ -84,3 +100,6 @@ def save_evaluation(
         for metric, value in metrics.items()
     ]
     store.metrics.replace(name, rows)
+    for table in (store.metrics, store.curves, store.rankings):
+        table.supersede(name)
+    return evaluation

@@ -1,9 +1,13 @@
 """Which stored shapes a model trains on, and which it is validated on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+
+from vnn_core.store.columns import among, equal
 
 
 class Example(NamedTuple):
@@ -13,13 +17,29 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    train: list[Example]  # in the order of their keys, whatever the files are called
-    validation: list[Example]
-    catalogs: list[str]
+    train_rows: pa.Table
+    validation_rows: pa.Table
+
+    @cached_property
+    def train(self) -> list[Example]:
+        """In the order of their keys, whatever the files are called."""
+        return _distinct(self.train_rows)
+
+    @cached_property
+    def validation(self) -> list[Example]:
+        return _distinct(self.validation_rows)
+
+    @cached_property
+    def rows(self) -> pa.Table:
+        return pa.concat_tables([self.train_rows, self.validation_rows])
 
     @property
+    def catalogs(self) -> list[str]:
+        return sorted(self.rows["catalog"].unique().to_pylist())
+
+    @cached_property
     def classes(self) -> list[str]:
-        return sorted({example.label for example in self.train})
+        return sorted(self.train_rows["label"].unique().to_pylist())
 
     @property
     def can_train(self) -> bool:
@@ -28,13 +48,13 @@ class Examples:
 
 def examples_of(shapes: pa.Table) -> Examples:
     """A copy of a test shape is never used, and a copy of a validation shape never trained on."""
-    rows = shapes.to_pylist()
-    tested = {row["content_hash"] for row in rows if row["split"] == "test"}
-    held_out = {row["content_hash"] for row in rows if row["validation"]}
-    usable = [row for row in rows if row["label"] and row["content_hash"] not in tested]
-    train = {Example(r["key"], r["label"]) for r in usable if r["content_hash"] not in held_out}
-    classes = {example.label for example in train}
-    validation = {
-        Example(r["key"], r["label"]) for r in usable if r["validation"] and r["label"] in classes
-    }
-    return Examples(sorted(train), sorted(validation), sorted({row["catalog"] for row in usable}))
+    hashes, labels = shapes["content_hash"], shapes["label"]
+    validating = np.asarray(shapes["validation"].fill_null(False), bool)
+    usable = ~among(hashes, hashes.filter(equal(shapes["split"], "test")))
+    usable &= np.asarray(labels.is_valid(), bool)
+    train = shapes.filter(usable & ~among(hashes, hashes.filter(validating)))
+    return Examples(train, shapes.filter(usable & validating & among(labels, train["label"])))
+
+
+def _distinct(rows: pa.Table) -> list[Example]:
+    return sorted(set(map(Example, rows["key"].to_pylist(), rows["label"].to_pylist())))

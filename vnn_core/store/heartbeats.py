@@ -29,13 +29,18 @@ def heartbeat(store: Store, run_id: str, started: datetime) -> Iterator[None]:
             file.delete()
 
 
+def heard_from(store: Store) -> list[str]:
+    """The ids of the runs that have begun and not said that they ended."""
+    names = (file.path for file in (store.root / "running").walk())
+    return sorted(name.removesuffix(".json") for name in names if name.endswith(".json"))
+
+
 def live_runs(store: Store) -> dict[str, float]:
     """When each run that has been heard from lately began, by its id."""
-    folder, runs = store.root / "running", {}
-    for file in folder.walk():
-        if file.path.endswith(".json"):
-            with suppress(FileNotFoundError):  # it has just ended
-                beat = json.loads((folder / file.path).read_bytes())
-                if time.time() - beat["seen"] < DEAD_AFTER_SECONDS:
-                    runs[file.path.removesuffix(".json")] = beat["started"]
+    runs = {}
+    for name in heard_from(store):
+        with suppress(FileNotFoundError):  # it has just ended
+            beat = json.loads((store.root / "running" / f"{name}.json").read_bytes())
+            if time.time() - beat["seen"] < DEAD_AFTER_SECONDS:
+                runs[name] = beat["started"]
     return runs

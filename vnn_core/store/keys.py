@@ -4,7 +4,7 @@ import hashlib
 from typing import NamedTuple
 
 from vnn_core.meshes.formats import READER_VERSION
-from vnn_core.models.config import SIGLIP, EncoderSpec, ModelSpec
+from vnn_core.models.config import DESCRIPTOR_VERSION, SIGLIP, EncoderSpec, ModelSpec
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.rendering.recipe import PICTURES, RENDERER_VERSION, Pictures, RenderRecipe
 from vnn_core.settings import fingerprint
@@ -44,6 +44,15 @@ class Encoding(NamedTuple):
     @property
     def partition(self) -> str:
         return features_partition(self.recipe, self.encoder)
+
+
+def edition(subject: str, *inputs: object) -> str:
+    """The name of a result that supersedes those of the same subject from other inputs."""
+    return f"{subject}-{fingerprint(*inputs)}"
+
+
+def descriptors_partition(model_id: str, digest: str, encoding: Encoding) -> str:
+    return edition(model_id, digest, encoding.partition, DESCRIPTOR_VERSION)
 
 
 def photo_encodings(spec: ModelSpec, config: PhotoConfig) -> list[Encoding]:

@@ -15,6 +15,7 @@ from vnn_core.store.schemas import TableSpec
 
 # A keyed file lists its keys in its footer, so one request finds them among many row groups.
 KEYS_IN_FOOTER = b"vnn.keys"
+READ_THREADS = 16
 
 
 class DataFile(NamedTuple):
@@ -55,23 +56,23 @@ def write_file(
     return DataFile(name, part, data.size, rows, keys)
 
 
-def write_plain(file: Location, table: pa.Table) -> None:
-    """Write a file that belongs to no table."""
+def to_bytes(table: pa.Table) -> bytes:
+    """A file that belongs to no table."""
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
-    file.write_bytes(sink.getvalue())
+    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
+    return sink.getvalue().to_pybytes()
 
 
 def read_file(file: Location, spec: TableSpec, columns: Sequence[str] | None = None) -> pa.Table:
     table = file.read_with(lambda stream: pq.ParquetFile(stream, pre_buffer=True).read(columns))
-    return _conform(table, spec)
+    return _conform(table, spec, columns)
 
 
 def read_chunks(file: Location, spec: TableSpec) -> Iterator[pa.Table]:
     """A whole file, a row group's worth at a time."""
     parquet = pq.ParquetFile(pa.BufferReader(file.read_bytes()))
     for batch in parquet.iter_batches(spec.rows_per_group):
-        yield _conform(pa.table(batch), spec)
+        yield _conform(pa.table(batch), spec, None)
 
 
 def read_keys(file: Location) -> list[str]:
@@ -86,7 +87,9 @@ def take_rows(
     for position, ref in enumerate(refs):
         positions[ref.file].append(position)
     pieces = [
-        _conform(_take_from_file(folder / name, [refs[p].row for p in wanted], columns), spec)
+        _conform(
+            _take_from_file(folder / name, [refs[p].row for p in wanted], columns), spec, columns
+        )
         for name, wanted in positions.items()
     ]
     order = np.argsort(np.concatenate(list(positions.values())))
@@ -106,6 +109,10 @@ def _take_from_file(file: Location, rows: list[int], columns: Sequence[str] | No
     return file.read_with(take)
 
 
-def _conform(table: pa.Table, spec: TableSpec) -> pa.Table:
-    """Parquet renames a list's item field; give it back the schema's name."""
-    return table.cast(pa.schema([spec.schema.field(name) for name in table.column_names]))
+def _conform(table: pa.Table, spec: TableSpec, columns: Sequence[str] | None) -> pa.Table:
+    """As the schema has these columns, or all. One that is newer than the file is null."""
+    schema = pa.schema(map(spec.schema.field, columns)) if columns else spec.schema
+    found = dict(zip(table.column_names, table.columns, strict=True))
+    return pa.table(
+        [found.get(f.name) or pa.nulls(len(table), f.type) for f in schema], schema=schema
+    )

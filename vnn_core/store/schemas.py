@@ -38,6 +38,7 @@ CATALOGS = TableSpec(
         train=BOOL,
         kind=TEXT,
         multimodal=BOOL,
+        estimated_from=INT,
     ),
     partition="catalog",
 )
@@ -60,6 +61,8 @@ SHAPES = TableSpec(
         paths=pa.list_(TEXT),
         stamp=TEXT,
         recipe=TEXT,
+        assumed_up=TEXT,
+        position=FLOAT,
     ),
     partition="catalog",
 )
@@ -86,9 +89,15 @@ FEATURES = TableSpec(
 DESCRIPTORS = TableSpec(
     "descriptors",
     _schema(
-        key=TEXT, model=TEXT, search=VECTOR, general=VECTOR, trained=VECTOR, class_scores=VECTOR
+        key=TEXT,
+        model=TEXT,
+        search=VECTOR,
+        general=VECTOR,
+        trained=VECTOR,
+        class_scores=VECTOR,
+        edition=TEXT,
     ),
-    partition="model",
+    partition="edition",
     rows_per_group=256,
 )
 MODELS = TableSpec(
@@ -102,6 +111,11 @@ MODELS = TableSpec(
         recipe=TEXT,
         verdict=TEXT,
         folder=TEXT,
+        digest=TEXT,
+        inputs=TEXT,
+        sample=pa.list_(TEXT),
+        winner=TEXT,
+        override=TEXT,
     ),
     partition="model",
 )

@@ -11,21 +11,14 @@ from vnn_core.location import Location
 from vnn_core.store import schemas
 from vnn_core.store.table import Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER = "vnn-store.json"
 
 
 class Store:
+    """Users' stores are opened with `migration.open_store`, which upgrades an older one."""
+
     def __init__(self, root: Location) -> None:
-        marker = root / MARKER
-        if not marker.is_file():
-            raise VnnError(f"{root} is not a store: `vnn run` or `vnn embed` makes one")
-        version = json.loads(marker.read_bytes())["format_version"]
-        if version > FORMAT_VERSION:
-            raise VnnError(
-                f"{root} has format version {version}, and this vnn reads up to "
-                f"{FORMAT_VERSION}: upgrade vnn"
-            )
         self.root = root
         self.catalogs = self._table(schemas.CATALOGS)
         self.shapes = self._table(schemas.SHAPES)
@@ -48,7 +41,12 @@ class Store:
     def open(cls, uri: str | os.PathLike[str], create: bool = False) -> Store:
         root = Location.parse(uri)
         if create and not (root / MARKER).is_file():
-            (root / MARKER).write_bytes(json.dumps({"format_version": FORMAT_VERSION}).encode())
+            set_format_version(root, FORMAT_VERSION)
+        if (version := format_version(root)) != FORMAT_VERSION:
+            advice = "upgrade vnn" if version > FORMAT_VERSION else "`vnn status` upgrades it"
+            raise VnnError(
+                f"{root} has format version {version}, and not {FORMAT_VERSION}: {advice}"
+            )
         return cls(root)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,7 +66,17 @@ class Store:
         return Table(self.root / spec.name, spec)
 
 
+def format_version(root: Location) -> int:
+    if not (root / MARKER).is_file():
+        raise VnnError(f"{root} is not a store: `vnn run` or `vnn embed` makes one")
+    return int(json.loads((root / MARKER).read_bytes())["format_version"])
+
+
+def set_format_version(root: Location, version: int) -> None:
+    (root / MARKER).write_bytes(json.dumps({"format_version": version}).encode())
+
+
 def _reopen(root: Location) -> Store:
     if not (root / MARKER).is_file():
         raise VnnError(f"a worker cannot see the store {root}: use S3, or a folder on every node")
-    return Store(root)
+    return Store.open(root.uri)

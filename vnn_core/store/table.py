@@ -5,10 +5,11 @@ import random
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from deltalake import DeltaTable
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
@@ -17,11 +18,12 @@ from deltalake.transaction import AddAction, CommitProperties, RemoveAction
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.store import parquet
+from vnn_core.store.columns import Column, Texts, among, texts
+from vnn_core.store.key_lists import KeyLists
 from vnn_core.store.parquet import DataFile, RowRef
 from vnn_core.store.schemas import TableSpec
 
 COMMIT_ATTEMPTS = 30
-READ_THREADS = 16
 
 Row = dict[str, Any]
 Files = dict[str, str | None]  # file name -> partition value, oldest first
@@ -42,22 +44,28 @@ class Listed(NamedTuple):
 class Table:
     folder: Location
     spec: TableSpec
-    _keys: dict[str, list[str]] = field(default_factory=dict, repr=False)  # files never change
+
+    @cached_property
+    def key_lists(self) -> KeyLists:
+        return KeyLists(self.folder)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self.folder, self.spec)
 
     def version(self) -> int | None:
-        log = self._log()
+        log = self.log()
         return None if log is None else log.version()
 
     def files(self, part: str | None = None) -> list[str]:
         """The names of the committed files, oldest first: all, or one partition's."""
-        return _in_part(self._files(self._log()), part)
+        return _in_part(self._files(self.log()), part)
 
     def listing(self) -> list[Listed]:
-        return self._listing(self._log())
+        return self.listing_of(self.log())
 
     def unlisted_files(self, hours: int) -> list[str]:
         """Files in the folder that the table has not held for this long, ours or not."""
-        log = self._log()
+        log = self.log()
         return (
             log.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
             if log
@@ -69,23 +77,44 @@ class Table:
 
     def read_files(self, names: Sequence[str], columns: Sequence[str] | None = None) -> pa.Table:
         empty = self.spec.schema.empty_table().select(columns or self.spec.schema.names)
-        with ThreadPoolExecutor(READ_THREADS) as pool:
-            pieces = pool.map(
-                lambda n: parquet.read_file(self.folder / n, self.spec, columns), names
+        return pa.concat_tables([empty, *self.read_each(names, columns)])
+
+    def read_each(
+        self, names: Sequence[str], columns: Sequence[str] | None = None
+    ) -> list[pa.Table]:
+        with ThreadPoolExecutor(parquet.READ_THREADS) as pool:
+            return list(
+                pool.map(lambda n: parquet.read_file(self.folder / n, self.spec, columns), names)
             )
-            return pa.concat_tables([empty, *pieces])
 
     def rows(self, part: str | None = None) -> list[Row]:
         return self.read(part).to_pylist()
 
-    def locate(self, part: str) -> dict[str, RowRef]:
-        """Where each key of a partition is."""
+    def keys(self, part: str | None) -> Column:
+        return self._keys_in(self.files(part))
+
+    def lacking(self, part: str, rows: pa.Table) -> pa.Table:
+        """The rows whose `key` a partition does not have."""
+        return rows.filter(~among(rows["key"], self.keys(part)))
+
+    def locate(self, part: str, keys: Texts | None = None) -> dict[str, RowRef]:
+        """Where each key of a partition is: all of them, or those of `keys` that it has."""
         names = self.files(part)
-        return {
-            key: RowRef(name, row)
-            for name, keys in zip(names, self._keys_of(names), strict=True)
-            for row, key in enumerate(keys)
-        }
+        stored = self._keys_in(names)
+        found = np.arange(len(stored)) if keys is None else np.flatnonzero(among(stored, keys))
+        starts = np.cumsum([0, *map(len, stored.chunks)])
+        files = np.searchsorted(starts, found, side="right") - 1
+        refs = map(RowRef, [names[f] for f in files.tolist()], (found - starts[files]).tolist())
+        return dict(zip(stored.take(found).to_pylist(), refs, strict=True))
+
+    def refs(self, part: str, keys: Texts) -> list[RowRef]:
+        """Where these keys are, in their order. All must be there."""
+        located = self.locate(part, keys := texts(keys))
+        try:
+            return [located[key] for key in keys.to_pylist()]
+        except KeyError:
+            gap = f"{self.folder} lacks some shapes' rows: `vnn nightly` makes them"
+            raise VnnError(gap) from None
 
     def take(self, refs: Sequence[RowRef], columns: Sequence[str] | None = None) -> pa.Table:
         return parquet.take_rows(self.folder, self.spec, refs, columns)
@@ -100,6 +129,8 @@ class Table:
 
     def append(self, files: Sequence[DataFile]) -> None:
         """Commit files. A row whose key its partition already has is left out."""
+        if not files:
+            return
 
         def change(present: Files) -> Change:
             new = [file for file in files if file.name not in present]
@@ -118,13 +149,23 @@ class Table:
 
         self.commit(change)
 
+    def drop(self, unwanted: Callable[[str], bool]) -> None:
+        """Remove the partitions for which `unwanted` holds."""
+        if self.log():
+            self.commit(lambda files: ([], [f for f, p in files.items() if p and unwanted(p)]))
+
+    def supersede(self, edition: str) -> None:
+        """Remove the other partitions of the same subject: see `keys.edition`."""
+        subject = edition.partition("-")[0]
+        self.drop(lambda part: part != edition and part.partition("-")[0] == subject)
+
     def commit(self, change: Callable[[Files], Change]) -> None:
         """Apply `change` to the newest version; if another writer got there first, ask it again.
 
         A commit whose reply was lost looks like such a race, so `change` may find its own files.
         """
         for attempt in range(COMMIT_ATTEMPTS):
-            log = self._log() or self._create()
+            log = self.log() or self._create()
             present = self._files(log)
             added, removed = change(present)
             if not added and not removed:
@@ -162,11 +203,10 @@ class Table:
         raise VnnError(f"{self.folder}: could not commit in {COMMIT_ATTEMPTS} attempts")
 
     def _without_known_keys(self, files: list[DataFile], present: Files) -> list[DataFile]:
-        offered = {key for file in files for key in file.keys}
-        known = {
-            part: offered.intersection(chain(*self._keys_of(_in_part(present, part))))
-            for part in {file.part for file in files}
-        }
+        offered, known = texts([key for file in files for key in file.keys]), {}
+        for part in {file.part for file in files}:
+            stored = self._keys_in(_in_part(present, part))
+            known[part] = set(stored.filter(among(stored, offered)).to_pylist())
         kept = []
         for file in files:
             fresh = [
@@ -174,27 +214,24 @@ class Table:
             ]
             known[file.part].update(file.keys)
             if len(fresh) == file.rows:
-                self._keys[file.name] = file.keys
+                self.key_lists.note(file.name, file.keys)
                 kept.append(file)
             elif fresh:
                 chunks = (self.take(fresh[i : i + 64]) for i in range(0, len(fresh), 64))
                 kept += self.write_file(file.part, chunks)
         return kept
 
-    def _keys_of(self, names: list[str]) -> list[list[str]]:
-        unread = [name for name in names if name not in self._keys]
-        with ThreadPoolExecutor(READ_THREADS) as pool:
-            keys = pool.map(parquet.read_keys, [self.folder / name for name in unread])
-            self._keys.update(zip(unread, keys, strict=True))
-        return [self._keys[name] for name in names]
+    def _keys_in(self, names: list[str]) -> pa.ChunkedArray:
+        """A chunk for each file."""
+        return pa.chunked_array(self.key_lists.of(names), pa.string())
 
     def _partition_values(self, part: str | None) -> dict[str, str | None]:
         return {self.spec.partition: part} if self.spec.partition else {}
 
     def _files(self, log: DeltaTable | None) -> Files:
-        return {file.name: file.part for file in self._listing(log)}
+        return {file.name: file.part for file in self.listing_of(log)}
 
-    def _listing(self, log: DeltaTable | None) -> list[Listed]:
+    def listing_of(self, log: DeltaTable | None) -> list[Listed]:
         actions = pa.table(log.get_add_actions(flatten=True)).to_pylist() if log else []
         return sorted(
             Listed(
@@ -207,7 +244,7 @@ class Table:
             for action in actions
         )
 
-    def _log(self) -> DeltaTable | None:
+    def log(self) -> DeltaTable | None:
         try:
             return DeltaTable(self.folder.uri, storage_options=self.folder.delta_options)
         except TableNotFoundError:
@@ -223,7 +260,7 @@ class Table:
                 commit_properties=CommitProperties(max_commit_retries=0),
             )
         except DeltaError:
-            if log := self._log():  # another writer created it first
+            if log := self.log():  # another writer created it first
                 return log
             raise
 

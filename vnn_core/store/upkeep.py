@@ -4,73 +4,78 @@ import math
 import re
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 
 import pyarrow as pa
 from pyarrow import fs
 
 from vnn_core.location import Location
-from vnn_core.store.parquet import DataFile, read_chunks, read_keys
+from vnn_core.store.parquet import DataFile, read_chunks
 from vnn_core.store.store import Store
-from vnn_core.store.table import Listed, Table
+from vnn_core.store.table import Change, Files, Listed, Table
 
 TARGET_BYTES = 32 << 20
 TARGET_ROW_GROUPS = 512  # a reader parses a file's whole footer to fetch one row
+SLACK_SECONDS = 5  # Delta Lake counts whole hours, and a cutoff this recent is none
 
 _PARTIAL = r"\.[0-9a-f]{32}\.partial"
 _DATA_FILE = re.compile(rf"part-[0-9a-f]{{32}}\.parquet|{_PARTIAL}")
 # Below each of these folders: the name that says whether a file is in use, then the file.
 _ARTEFACTS = {
-    "indexes": rf"([0-9a-f]{{16}})/(\w+\.(?:faiss|parquet|json|safetensors)|{_PARTIAL})",
+    "indexes": rf"([0-9a-f]{{16}}/(?:\w+\.(?:faiss|parquet|json|safetensors)|{_PARTIAL}))",
     "weights": rf"([0-9a-f]{{16}}-[0-9a-f]{{8}})/(model\.json|\w+\.safetensors|{_PARTIAL})",
+    "encoders": r"(.+/(?:[0-9a-f]{40}|own)/(?:graph-[0-9a-f]{16}|weights))",
     "checkpoints": rf"([0-9a-f]{{16}})(\.safetensors|-[0-9a-f]{{16}}/.+)|{_PARTIAL}",
     "running": rf"([0-9a-f]{{16}})\.json|{_PARTIAL}",
 }
 
 
-def drop_partitions(table: Table, needed: Container[str | None], cutoff: float) -> None:
+Check = Callable[[], None]  # called just before a commit, which it can stop by raising
+
+
+def drop_partitions(table: Table, needed: Container[str], cutoff: float, check: Check) -> None:
     """Remove from the table each partition that is not needed, nor written since the cutoff."""
     files = table.listing()
     recent = {file.part for file in files if file.written >= cutoff}
     unused = [file.name for file in files if file.part not in needed and file.part not in recent]
-    table.commit(lambda present: ([], [name for name in unused if name in present]))
+    if unused:
+        _swap(table, unused, [], check)
 
 
-def compact(table: Table, keys: Container[str] | None = None) -> int:
+def compact(table: Table, keys: Container[str] | None = None, check: Check = lambda: None) -> int:
     """Merge small files, leaving out rows whose key is not in `keys`. Counts the old files."""
     replaced = 0
     for group in _groups(table):
         names = [file.name for file in group]
         if len(names) == 1 and (
-            keys is None or all(k in keys for k in read_keys(table.folder / names[0]))
+            keys is None or all(k in keys for k in table.key_lists.of(names)[0].to_pylist())
         ):
             continue
         chunks = (chunk for name in names for chunk in read_chunks(table.folder / name, table.spec))
         if keys is not None:
             chunks = (c.filter(pa.array([k in keys for k in c["key"].to_pylist()])) for c in chunks)
-        _swap(table, names, table.write_file(group[0].part, chunks))
+        _swap(table, names, table.write_file(group[0].part, chunks), check)
         replaced += len(names)
     return replaced
 
 
-def delete_unlisted_files(table: Table, cutoff: float) -> int:
+def delete_unlisted_files(table: Table, cutoff: float, in_use: Container[str] = ()) -> int:
     """Delete files that left the table before the cutoff, or were written then and never joined."""
-    hours = max(0, math.ceil((time.time() - cutoff) / 3600 - 0.01))
-    unlisted = set(table.unlisted_files(hours))
+    hours = max(0, math.ceil((time.time() - cutoff - SLACK_SECONDS) / 3600))
+    unlisted = {name for name in table.unlisted_files(hours) if name not in in_use}
     return sum(
         (table.folder / name).delete()
-        for name in _files_before(table.folder, cutoff, recursive=False)
+        for name in files_before(table.folder, cutoff, recursive=False)
         if _DATA_FILE.fullmatch(name) and (name in unlisted or name.endswith(".partial"))
     )
 
 
-def delete_unused_artefacts(store: Store, in_use: Container[str], cutoff: float) -> int:
-    """Delete old indexes, weights, checkpoints and heartbeats."""
+def delete_artefacts(store: Store, folder: str, in_use: Container[str], cutoff: float) -> int:
+    """Delete old indexes, weights, encoders, checkpoints or heartbeats."""
     return sum(
         (store.root / folder / path).delete()
-        for folder, pattern in _ARTEFACTS.items()
-        for path in _files_before(store.root / folder, cutoff, recursive=True)
-        if (ours := re.fullmatch(pattern, path)) and (ours[1] or path) not in in_use
+        for path in files_before(store.root / folder, cutoff, recursive=True)
+        if (ours := re.fullmatch(_ARTEFACTS[folder], path)) and (ours[1] or path) not in in_use
     )
 
 
@@ -92,12 +97,17 @@ def _groups(table: Table) -> Iterator[list[Listed]]:
         yield group
 
 
-def _swap(table: Table, old: list[str], new: list[DataFile]) -> None:
+def _swap(table: Table, old: list[str], new: list[DataFile], check: Check) -> None:
     """If another vacuum has replaced one of the old files, the new one stays an orphan."""
-    table.commit(lambda present: (new, old) if present.keys() >= set(old) else ([], []))
+
+    def change(present: Files) -> Change:
+        check()
+        return (new, old) if present.keys() >= set(old) else ([], [])
+
+    table.commit(change)
 
 
-def _files_before(folder: Location, cutoff: float, recursive: bool) -> list[str]:
+def files_before(folder: Location, cutoff: float, recursive: bool) -> list[str]:
     selector = fs.FileSelector(folder.path, allow_not_found=True, recursive=recursive)
     return [
         info.path.removeprefix(f"{folder.path}/")

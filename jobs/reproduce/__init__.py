@@ -1,0 +1,1 @@
+"""Jobs that run the papers' experiments, and the figures that those published."""

@@ -1,0 +1,48 @@
+"""Step: draw views that stored shapes lack, as for another recipe. Their rows stay as they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from vnn.pipelines.runtime.commits import committing
+from vnn.pipelines.runtime.runs import Run
+from vnn.pipelines.runtime.tasks import map_files
+from vnn_core.errors import VnnError
+from vnn_core.policy.sources import list_catalog
+from vnn_core.rendering.recipe import Pictures, RenderRecipe
+from vnn_core.store.catalogs import read_catalogs
+from vnn_core.store.columns import equal
+from vnn_core.store.keys import views_partition
+
+
+def draw_missing(run: Run, shapes: pa.Table, recipe: RenderRecipe | Pictures) -> None:
+    views, part = run.store.views, views_partition(recipe)
+    if len(missing := views.lacking(part, shapes)):
+        draw(run, missing, recipe, dict.fromkeys(missing["key"].to_pylist(), (0,)))
+        if len(missing := views.lacking(part, missing)):
+            [example] = missing[:1].to_pylist()
+            raise VnnError(
+                f"{len(missing)} shapes, such as {example['id']} of {example['catalog']!r}, must "
+                "be drawn again, and their files have changed or gone. Run `vnn nightly` first"
+            )
+
+
+def draw(
+    run: Run, shapes: pa.Table, recipe: RenderRecipe | Pictures, groups: Mapping[str, Sequence[int]]
+) -> None:
+    """`groups` gives, by key, which groups of views to draw. A shape's own are group 0."""
+    from vnn_core.ingest import RedrawJob, Wanted, redraw_batch
+
+    store, catalogs = run.store, read_catalogs(run.store, None)
+    for catalog in shapes["catalog"].unique().to_pylist():
+        rows = {r["id"]: r for r in shapes.filter(equal(shapes["catalog"], catalog)).to_pylist()}
+        with run.phase("scan"):
+            listing = list_catalog(catalogs[catalog])
+        records = [replace(r, up=rows[r.id]["up"]) for r in listing.records if r.id in rows]
+        wanted = {n: Wanted(r["content_hash"], r["key"], groups[r["key"]]) for n, r in rows.items()}
+        job = RedrawJob(store, recipe, views_partition(recipe), wanted)
+        with run.phase("render"):
+            results = map_files(redraw_batch, records, listing.source, job) if records else ()
+            files = (file for result in results if isinstance(result, list) for file in result)
+            run.counts["rendered"] += sum(f.rows for f in committing(files, store.views.append))

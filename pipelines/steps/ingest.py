@@ -1,0 +1,165 @@
+"""Step: bring a catalog's shapes and views up to date with its source. No other changes one."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vnn.pipelines.runtime.commits import committing
+from vnn.pipelines.runtime.runs import Run, progress, say
+from vnn.pipelines.runtime.tasks import map_files, seconds_per_file
+from vnn_core.axes import Axis
+from vnn_core.catalogs.names import suffix
+from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.catalogs.scanning import Listing
+from vnn_core.catalogs.sources import Source
+from vnn_core.errors import VnnError
+from vnn_core.policy.sources import list_catalog, photo_catalog, shape_catalog
+from vnn_core.rendering.recipe import PICTURES, Pictures, RenderRecipe
+from vnn_core.settings import fingerprint
+from vnn_core.store.catalogs import Catalog, LabelSource, save_catalog
+from vnn_core.store.keys import views_partition
+from vnn_core.store.samples import OUTGROWN
+from vnn_core.store.shapes import Outcome, ShapeUpdate
+
+if TYPE_CHECKING:
+    from vnn_core.ingest import Rendered, RenderJob
+
+UP_SAMPLE = 128
+LINES_SHOWN = 10
+
+
+def open_catalog(
+    run: Run,
+    source: str,
+    name: str | None = None,
+    up: Axis | None = None,
+    labels: LabelSource | None = None,
+    confirm: bool = False,
+    multimodal: bool | None = None,
+) -> tuple[Catalog, Listing]:
+    """List a source. What is not given stays as it was at the last update."""
+    with run.phase("scan"):
+        entry, listing = shape_catalog(run.store, source, name, labels, confirm)
+    multimodal = entry.multimodal if multimodal is None else multimodal
+    return replace(entry, up=up or entry.up, multimodal=multimodal), listing
+
+
+def ingest_photos(
+    run: Run, source: str, train: bool, reserved: str = "", confirm: bool = False
+) -> str:
+    """Add or update a catalog of photos, to learn from or as queries, and return its name."""
+    with run.phase("scan"):
+        entry, listing = photo_catalog(run.store, source, train, reserved)
+    ingest(run, entry, PICTURES, listing, confirm or not entry.train)  # queries may come and go
+    return entry.catalog
+
+
+def ingest(
+    run: Run,
+    entry: Catalog,
+    recipe: RenderRecipe | Pictures,
+    listing: Listing | None = None,
+    confirm: bool = False,
+) -> int:
+    """Returns how many of the catalog's shapes can be read."""
+    store, recipe = run.store, PICTURES if entry.kind == "photos" else recipe
+    part, colour = views_partition(recipe), isinstance(recipe, RenderRecipe) and recipe.colour
+    with run.phase("scan"):
+        listing = listing or list_catalog(entry)
+        records, source = listing.records, listing.source
+        if entry.kind == "photos" and not entry.train and not any(r.split for r in records):
+            records = [replace(record, split="test") for record in records]  # all are queries
+        update = ShapeUpdate(store, entry.catalog, records, source, part, confirm, entry.up)
+        rendered = store.views.keys(part)
+    skipped = ", ".join(f"{count} {reason}" for reason, count in listing.skipped.most_common())
+    found = f"{len(records)} {entry.kind}; layout: {listing.layout}; skipped: {skipped or 0}"
+    say(f"{entry.catalog}: {found}")
+    with run.phase("render"):
+        entry = _with_up_axis(entry, update, lambda: update.stale(rendered))
+        up = entry.estimated_up or "z"
+        stale = update.stale(rendered, up, same_recipe=colour)  # only it reads the textures
+        run.counts.update(listed=len(records), read=len(stale), rendered=0, removed=update.removed)
+        save_catalog(store, replace(entry, layout=listing.layout))
+        if stale:
+            from vnn_core.ingest import RenderJob
+
+            known = np.sort(rendered.to_numpy().astype("S32"))
+            _render(run, stale, update, RenderJob(store, recipe, part, up, known))
+        update.save()
+    _report(run, update, entry)
+    return update.readable_count()
+
+
+def _with_up_axis(
+    entry: Catalog, update: ShapeUpdate, unread: Callable[[], list[ShapeRecord]]
+) -> Catalog:
+    """Estimate the axis if there is none yet, and again whenever the catalog has outgrown it."""
+    count = len(update.records)
+    if entry.up or entry.kind == "photos":
+        return entry
+    if (entry.estimated_from or 0) <= (1 - OUTGROWN) * count:
+        estimate = _estimate_up(update.records, update.source) or entry.estimated_up
+        return replace(entry, estimated_up=estimate, estimated_from=count)
+    if not entry.estimated_up and (estimate := _estimate_up(new := unread(), update.source)):
+        return replace(entry, estimated_up=estimate, estimated_from=len(new))
+    return entry
+
+
+def _estimate_up(records: list[ShapeRecord], source: Source) -> Axis | None:
+    """The up axis of the files that have none given or declared, from a sample of each format."""
+    by_format = defaultdict(list)
+    for record in sorted(records, key=lambda record: fingerprint(record.id)):
+        if not (record.up or record.is_views or record.error):
+            by_format[suffix(record.paths[0])].append(record)
+    if not by_format:
+        return None
+    from vnn_core.ingest import up_evidence_batch
+    from vnn_core.rendering.upright import choose_up
+
+    mixed = filter(None, chain.from_iterable(zip_longest(*by_format.values())))
+    results = map_files(up_evidence_batch, list(islice(mixed, UP_SAMPLE)), source, None)
+    evidence = [row for result in results if isinstance(result, list) for row in result]
+    return choose_up(np.array(sorted(map(tuple, evidence)))) if evidence else None
+
+
+def _render(run: Run, records: list[ShapeRecord], update: ShapeUpdate, job: "RenderJob") -> None:
+    from vnn_core.ingest import Rendered, render_batch
+
+    lost = f"its worker crashed, ran out of memory or took over {seconds_per_file():g} seconds"
+    results = (
+        Rendered({result.id: Outcome("failed", result.paths, lost)}, [], {})
+        if isinstance(result, ShapeRecord)
+        else result
+        for result in map_files(render_batch, records, update.source, job)
+    )
+
+    def commit(batches: list["Rendered"]) -> None:
+        run.store.views.append([file for batch in batches for file in batch.files])
+        update.add({k: v for batch in batches for k, v in batch.outcomes.items()}, job.default_up)
+        update.save_gains()
+
+    with progress("render", len(records), "photo" if job.recipe == PICTURES else "shape") as bar:
+        for batch in committing(results, commit):
+            bar.update(len(batch.outcomes))
+            run.counts["rendered"] += sum(file.rows for file in batch.files)
+            run.phase.add({f"workers' {name}": value for name, value in batch.seconds.items()})
+
+
+def _report(run: Run, update: ShapeUpdate, entry: Catalog) -> None:
+    if entry.up:
+        say(f"up axis: {entry.up}, as given")
+    elif up := entry.estimated_up:
+        say(f"up axis: {up}, estimated, where a file declares none (--up overrides it)")
+    unreadable = update.unreadable()
+    run.counts.update(row["status"] for row in unreadable)
+    for lines in [f"{row['id']}: {row['error']}" for row in unreadable], update.label_problems():
+        for line in lines[:LINES_SHOWN]:
+            say(line)
+        if len(lines) > LINES_SHOWN:
+            say(f"... and {len(lines) - LINES_SHOWN} more: `vnn status --problems` lists them")
+    if not update.readable_count():
+        raise VnnError(f"none of the {len(unreadable)} files of {update.source.uri} could be read")

@@ -1,0 +1,47 @@
+"""Job: the real pipeline on a generated catalog."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from vnn.cli.queries import hits_table
+from vnn.jobs.run import RunSummary, run
+from vnn.pipelines.runtime import options
+from vnn.pipelines.runtime.runs import say
+from vnn_core import synthetic
+from vnn_core.location import Location
+from vnn_core.searcher import Hit, Searcher
+
+QUERY_SEED = 1_000_003
+
+
+@dataclass(frozen=True)
+class Demo:
+    store: str
+    run: RunSummary
+    query: str
+    results: list[Hit]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.run}\nThe shapes are synthetic, so these scores say little about real ones.\n\n"
+            f"$ vnn search {self.query} --store {self.store} -k {len(self.results)}\n"
+            f"{hits_table(self.results)}"
+        )
+
+
+def demo(
+    out: Annotated[str, Option(help="Where to put the catalog and its store.")] = "vnn-demo",
+    preset: options.Preset = None,
+) -> Demo:
+    """Generate a small synthetic catalog, run everything on it, and search it."""
+    folder = Location.parse(out)
+    catalog, store, query = folder / "shapes", folder / "store", folder / "new_chair.off"
+    if not query.is_file():
+        say(f"generated {synthetic.write_catalog(catalog)} synthetic shapes in {catalog}")
+        chair = synthetic.make_shape("chair", np.random.default_rng(QUERY_SEED))
+        query.write_bytes(synthetic.off_bytes(*chair))
+    summary = run(catalog.uri, store.uri, "demo", "z", preset=preset, confirm=True)
+    return Demo(store.uri, summary, query.uri, Searcher(store.uri).search(query.uri, k=5))

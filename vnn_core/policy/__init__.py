@@ -1,0 +1,1 @@
+"""Decisions about a store: its catalogs, its models, and what it keeps. None needs Ray."""
