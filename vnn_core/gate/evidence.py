@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vnn_core.metrics.measures import precisions
 from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.vectors import VectorIndex
 
-GROUPS = 30  # of the jackknife
+GROUPS = 20  # of the jackknife
 STANDARD_ERRORS = 2
 FIRST_PAGE = 10  # results
+SOMEWHAT_ALIKE = 0.2  # of the likeness of a query's nearest classmate
 
 
 class Estimate(NamedTuple):
@@ -31,10 +33,10 @@ def estimate(measure: Callable[[np.ndarray], float], judged: np.ndarray) -> Esti
 
     A shape is both a query and a result, so queries are not independent: it is left out as both.
     """
-    count = min(GROUPS, judged.sum())
-    groups = np.cumsum(judged) % max(count, 1)
+    count = int(np.clip(judged.sum(), 1, GROUPS))
+    groups = np.cumsum(judged) % count
     values = [measure(judged & (groups != group)) for group in range(count)]
-    noise = STANDARD_ERRORS * np.sqrt((count - 1) * np.var(values)) if count > 1 else np.inf
+    noise = STANDARD_ERRORS * np.sqrt((count - 1) * np.var(values))
     return Estimate(measure(judged), float(noise))
 
 
@@ -50,31 +52,59 @@ def with_classmates(classes: np.ndarray, marked: np.ndarray) -> np.ndarray:
 
 
 def first_tier(results: np.ndarray, classes: np.ndarray, judged: np.ndarray) -> float:
-    """The mean share of a query's R classmates among its first R results. Only the judged count."""
-    queries = np.flatnonzero(with_classmates(classes, judged))
-    if not len(queries):
-        return 0
-    lists = results[queries]
-    lists = lists[judged[lists]].reshape(len(queries), -1)
+    """The mean share of a query's R classmates that are among its first R results."""
+    queries, lists = _among(results, classes, judged)
     hits = classes[lists] == classes[queries, None]
-    tier = hits.sum(1)
-    return float(np.mean(hits.cumsum(1)[np.arange(len(queries)), tier - 1] / tier))
+    tiers = hits.sum(1)
+    return mean((hits & (np.arange(hits.shape[1]) < tiers[:, None])).sum(1) / tiers)
 
 
-def changed(results: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """For each query, the share of its first page that is new."""
-    return 1 - (results[:, :FIRST_PAGE, None] == before[:, None, :FIRST_PAGE]).any(2).mean(1)
+def look_alikes(
+    results: np.ndarray, classes: np.ndarray, judged: np.ndarray, likeness: np.ndarray
+) -> tuple[float, float]:
+    """The share of a query's classmates that look somewhat like it, and mAP with those as hits."""
+    queries, lists = _among(results, classes, judged)
+    classmates = classes[lists] == classes[queries, None]
+    alike = np.where(classmates, likeness[queries[:, None], lists], -np.inf)
+    best = alike.max(1, keepdims=True)
+    hits = alike >= np.minimum(SOMEWHAT_ALIKE * best, best)
+    averages = np.array([precisions(1 + np.flatnonzero(row)).mean() for row in hits])
+    return mean(hits.sum(1) / classmates.sum(1)), mean(averages)
 
 
-def strangers(vectors: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+def changed(results: np.ndarray, before: np.ndarray) -> float:
+    """The mean share of a query's first page that is new."""
+    return mean((results[:, :FIRST_PAGE, None] != before[:, None, :FIRST_PAGE]).all(2).mean(1))
+
+
+def likeness_of(vectors: np.ndarray) -> np.ndarray:
+    """Each shape's dot product with each other one, and the least possible with itself."""
+    likeness = vectors @ vectors.T
+    np.fill_diagonal(likeness, -np.inf)
+    return likeness
+
+
+def strangers(likeness: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """A mask of the unlabelled shapes that the labelled ones do not stand for.
 
     Of shapes that were like the labelled ones, half would be nearer to a labelled shape than those
     usually are to each other. So twice as many as are that near count as like them.
     """
-    likeness = vectors @ vectors.T
-    np.fill_diagonal(likeness, -np.inf)
     nearness = likeness[:, labelled].max(1)
     others = np.flatnonzero(~labelled)
     alike = 2 * np.count_nonzero(nearness[others] >= np.median(nearness[labelled]))
-    return np.isin(np.arange(len(vectors)), others[np.argsort(-nearness[others])[alike:]])
+    return np.isin(np.arange(len(labelled)), others[np.argsort(-nearness[others])[alike:]])
+
+
+def mean(values: np.ndarray) -> float:
+    """0 for no values."""
+    return float(values.sum() / max(len(values), 1))
+
+
+def _among(
+    results: np.ndarray, classes: np.ndarray, judged: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The judged shapes that have a judged classmate, and the judged among their results."""
+    queries = np.flatnonzero(with_classmates(classes, judged))
+    lists = results[queries]
+    return queries, lists[judged[lists]].reshape(len(queries), max(judged.sum() - 1, 0))

@@ -13,7 +13,8 @@ from vnn_core.models.blending import fit_familiarity, search_vectors
 from vnn_core.models.presets import Recipe
 from vnn_core.models.statistics import GENERAL_SIZE, softmax, unit
 
-FOLDS = 3
+FOLDS = 2  # Together they cost about one training. More gave the same verdicts.
+STATISTICS_SAMPLE = 1024  # shapes, as in training proper
 
 
 class Fold(NamedTuple):
@@ -31,7 +32,8 @@ def train_fold(fold: Fold) -> np.ndarray:
     from vnn_core.training.trainer import Trainer
 
     config, count = fold.recipe.train, len(fold.labels)
-    trainer = Trainer(fold.recipe.model_spec(fold.classes), config, fold.features, count)
+    spec, sample = fold.recipe.model_spec(fold.classes), fold.features[:STATISTICS_SAMPLE]
+    trainer = Trainer(spec, config, sample, count)
     for epoch in range(config.epochs_for(count)):
         order = np.random.default_rng([config.seed, epoch]).permutation(count)
         batches = np.split(order, range(config.batch_size, count, config.batch_size))
@@ -50,7 +52,7 @@ class Retraining:
     features: Callable[[np.ndarray], np.ndarray]  # the encoder's (N, V, D), for catalog rows
     map: Callable[[Callable[[Fold], np.ndarray], list[Fold]], Iterable[np.ndarray]] = map
 
-    def unseen(self, rows: np.ndarray, labels: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    def unseen(self, rows: np.ndarray, labels: Iterable[str], vectors: np.ndarray) -> np.ndarray:
         """Search vectors of training shapes, each from a head that did not train on it.
 
         `vectors` are the model's own for these rows. Their general part owes nothing to labels.

@@ -1,7 +1,8 @@
 """The gate. A trained model serves search only on evidence that it beats the untrained one.
 
-A catalog is given as `labels`: one for each distinct shape in search, and None for a shape that
-has no label or is in the test split. Rows are places in that list. This module loads no torch.
+A catalog is given as `labels`: one for each distinct shape in search, in a fixed order, and None
+for a shape that has no label or is in the test split. Rows are places in that list.
+This module loads FAISS, and no torch.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from vnn_core.gate import evidence
-from vnn_core.gate.evidence import Estimate, estimate, first_tier, with_classmates
+from vnn_core.gate.evidence import Estimate, estimate, with_classmates
 from vnn_core.gate.folds import Retraining
 from vnn_core.models.config import RankingConfig
 
@@ -20,7 +21,7 @@ Role = Literal["untrained", "incumbent", "candidate"]
 
 SAMPLE = 800  # shapes of each kind: held out, trained on and unlabelled
 CLASSMATES = 16  # are sampled together, so that a sample of many classes still has pairs
-ENOUGH_HELD_OUT = 200
+ENOUGH_HELD_OUT = 200  # to do without cross-validation
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,16 @@ def label_problem(labels: Labels, untrained: Contestant) -> str | None:
     paired = with_classmates(classes, classes > 0)
     if len(set(classes[paired])) < 2:
         return "too few labels: it takes two classes of at least two shapes"
-    vectors = untrained.vectors(rows)
-    likeness = vectors @ vectors.T
-    np.fill_diagonal(likeness, -np.inf)
-    agrees = (classes[likeness.argmax(1)] == classes)[paired]
+    nearest = evidence.likeness_of(untrained.vectors(rows)).argmax(1)
+    agrees = (classes[nearest] == classes)[paired]
     chance = ((np.bincount(classes)[classes] - 1) / (len(rows) - 1))[paired]
     # Two shapes are often each other's nearest, which can double the variance.
     noise = evidence.STANDARD_ERRORS * np.sqrt(2 * np.sum(chance * (1 - chance)))
     if agrees.sum() - chance.sum() > noise:
         return None
     return (
-        f"the shapes do not predict the labels: {agrees.mean():.0%} of {len(agrees)} shapes have "
-        f"the label of their nearest, and chance gives {chance.mean():.0%}"
+        f"the shapes do not predict the labels beyond doubt: {agrees.mean():.0%} of {len(agrees)} "
+        f"have the label of their nearest, and chance gives {chance.mean():.0%}"
     )
 
 
@@ -69,31 +68,25 @@ def judge(
     incumbent: Contestant | None = None,
     candidate: Contestant | None = None,
 ) -> Verdict:
-    """Which model should serve search, and why. Each is asked once for 2,400 vectors at most."""
+    """Which model should serve search, and why. No call asks for over 3 x `SAMPLE` vectors."""
     if problem := label_problem(labels, untrained):
         return Verdict("untrained", problem)
     given: dict[Role, Contestant | None] = {"incumbent": incumbent, "candidate": candidate}
-    trial = _Trial(labels, untrained, {role: model for role, model in given.items() if model})
+    trained = {role: model for role, model in given.items() if model}
+    if not trained:
+        return Verdict("untrained", "there is no trained model")
+    trial = _Trial(labels, untrained, trained)
     winner: Role = "untrained"
-    reasons = []
-    if incumbent:
-        gain, reason = trial.compare("incumbent", "untrained")
-        if gain.is_gain or (incumbent.proven and not gain.is_loss):
-            winner = "incumbent"
-        reasons.append(reason)
-    if candidate:
-        gain, reason = trial.compare("candidate", "untrained")
-        reasons.append(reason)
-        if gain.is_gain and winner == "incumbent":
-            gain, reason = trial.compare("candidate", "incumbent")
-            reasons.append(reason)
-        if gain.is_gain:
-            winner = "candidate"
-    return Verdict(winner, "; ".join(reasons) or "there is no trained model")
+    if incumbent and (trial.holds() if incumbent.proven else trial.beats("incumbent", winner)):
+        winner = "incumbent"
+    rivals: list[Role] = ["untrained"] if winner == "untrained" else ["untrained", winner]
+    if candidate and all(trial.beats("candidate", rival) for rival in rivals):
+        winner = "candidate"
+    return Verdict(winner, "; ".join(trial.findings))
 
 
 class _Trial:
-    """Every contestant's search results on one sample of the catalog."""
+    """Each contestant's search results on one sample of the catalog, and what they show."""
 
     def __init__(
         self, labels: Labels, untrained: Contestant, trained: dict[Role, Contestant]
@@ -106,51 +99,87 @@ class _Trial:
         few = with_classmates(classes, held_out).sum() < ENOUGH_HELD_OUT
         kinds = [held_out, labelled & ~held_out & few, ~labelled]
         rows = np.concatenate([_sample(classes, kind) for kind in kinds])
-        self.classes = classes[rows]
+        self.classes, self.labelled = classes[rows], labelled[rows]
+        self.findings: list[str] = []
 
         vectors = untrained.vectors(rows)
-        self.strangers = evidence.strangers(vectors, labelled[rows])
-        self.strange_share = (~labelled).mean() * _mean(self.strangers[~labelled[rows]])
-        self.results: dict[Role, np.ndarray] = {
-            "untrained": evidence.search(vectors, untrained.ranking)
-        }
-        self.unseen: dict[Role, np.ndarray] = {"untrained": labelled[rows]}
+        self.likeness = evidence.likeness_of(vectors)
+        self.strangers = evidence.strangers(self.likeness, self.labelled)
+        self.strange_share = np.mean(~labelled) * evidence.mean(self.strangers[~self.labelled])
+        self.results = {"untrained": evidence.search(vectors, untrained.ranking)}
+        self.unseen = {"untrained": self.labelled}
         for role, model in trained.items():
-            vectors, seen = model.vectors(rows), np.isin(rows, model.trained_on)
+            vectors, seen = model.vectors(rows).copy(), np.isin(rows, model.trained_on)
             if model.retraining and seen.any():
-                names = np.array([labels[row] for row in rows[seen]])
-                vectors = vectors.copy()
+                names = [str(labels[row]) for row in rows[seen]]
                 vectors[seen] = model.retraining.unseen(rows[seen], names, vectors[seen])
                 seen[:] = False
             self.results[role] = evidence.search(vectors, model.ranking)
-            self.unseen[role] = labelled[rows] & ~seen
+            self.unseen[role] = self.labelled & ~seen
 
-    def compare(self, new: Role, old: Role) -> tuple[Estimate, str]:
-        """The gain in first tier over the whole catalog, from shapes that neither trained on."""
+    def beats(self, new: Role, old: Role) -> bool:
+        """Whether shapes that neither trained on show a gain over the whole catalog."""
         judged = self.unseen[new] & self.unseen[old]
+        gain, figures = self._gain(new, old, judged, self.strange_share)
+        word = "beats" if gain.is_gain else "loses to" if gain.is_loss else "is not shown to beat"
+        if gain.is_gain and old == "untrained" and (mix_up := self._mix_up(new, judged)):
+            word, figures = "loses to", f"{figures}, but {mix_up}"
+        rival = "the untrained model" if old == "untrained" else f"the {old}"
+        self.findings.append(f"the {new} {word} {rival}: {figures}")
+        return word == "beats"
 
-        def tier(role: Role, among: np.ndarray) -> float:
-            return first_tier(self.results[role], self.classes, among)
+    def holds(self) -> bool:
+        """Whether nothing shows the incumbent to be worse than the untrained model.
 
-        def net(among: np.ndarray) -> float:
-            gain = (1 - self.strange_share) * (tier(new, among) - tier(old, among))
-            return gain - self.strange_share * (self._changed(new) - self._changed(old))
+        Its unseen shapes may be too few to show what it gains. So harm to strangers is set against
+        the gain on all labelled shapes, which can only flatter it.
+        """
+        for judged, share in ((self.unseen["incumbent"], 0), (self.labelled, self.strange_share)):
+            gain, figures = self._gain("incumbent", "untrained", judged, share)
+            if gain.is_loss:
+                self.findings.append(f"the incumbent loses to the untrained model: {figures}")
+                return False
+        self.findings.append("the incumbent is not shown to be worse than the untrained model")
+        return True
 
-        gain = estimate(net, judged)
-        return gain, (
-            f"{new} against {old}: first tier {tier(new, judged):.3f} against "
-            f"{tier(old, judged):.3f} on {with_classmates(self.classes, judged).sum()} shapes, "
-            f"strangers {self.strange_share:.0%}, changed {self._changed(new):.0%}, "
-            f"net {gain.value:+.3f} ± {gain.noise:.3f}"
+    def _mix_up(self, role: Role, judged: np.ndarray) -> str | None:
+        """Where labels gather unlike shapes, as sellers do, mixing those up raises first tier."""
+        (share, before), (_, after) = (
+            evidence.look_alikes(results, self.classes, judged, self.likeness)
+            for results in (self.results["untrained"], self.results[role])
+        )
+        if share > 0.5 or after >= before:
+            return None
+        return (
+            f"the labels gather unlike shapes: only {share:.0%} of a shape's classmates look like "
+            f"it, and the mAP of those falls from {before:.3f} to {after:.3f}"
         )
 
-    def _changed(self, role: Role) -> float:
-        pair = self.results[role][self.strangers], self.results["untrained"][self.strangers]
-        return _mean(evidence.changed(*pair))
+    def _gain(self, new: Role, old: Role, judged: np.ndarray, share: float) -> tuple[Estimate, str]:
+        """In first tier. For a `share` of strangers, each result that changes counts as lost."""
 
+        def tier(role: Role, among: np.ndarray) -> float:
+            return evidence.first_tier(self.results[role], self.classes, among)
 
-def _mean(values: np.ndarray) -> float:
-    return float(values.sum() / max(len(values), 1))
+        def changed(role: Role) -> float:
+            after, before = self.results[role], self.results["untrained"]
+            return evidence.changed(after[self.strangers], before[self.strangers])
+
+        harm = share * (changed(new) - changed(old))
+        gain = estimate(
+            lambda some: (1 - share) * (tier(new, some) - tier(old, some)) - harm, judged
+        )
+        count = with_classmates(self.classes, judged).sum()
+        figures = (
+            f"first tier {tier(new, judged):.3f} against {tier(old, judged):.3f} on {count} shapes"
+        )
+        parts = [figures if count else "no two shapes of a class are held out"]
+        if share:
+            parts.append(
+                f"{changed(new):.0%} of results changed for the {share:.0%} of the catalog "
+                "that is unlike the labelled shapes"
+            )
+        return gain, ", ".join([*parts, f"a gain of {gain.value:+.3f} +/- {gain.noise:.3f}"])
 
 
 def _numbered(labels: Labels) -> np.ndarray:
