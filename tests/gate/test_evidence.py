@@ -50,8 +50,12 @@ def test_the_noise_matches_the_scatter_between_equal_models():
 def test_strangers_are_the_unlabelled_shapes_of_other_classes():
     classes, rows = np.arange(800) % 4, np.arange(800)
     labelled = (classes < 2) & (rows < 400)
-    likeness = evidence.likeness_of(noisy(classes, np.random.default_rng(0), 0.4))
-    found = evidence.strangers(likeness, labelled)
-    assert found[classes >= 2].mean() > 0.9
-    assert found[(classes < 2) & ~labelled].mean() < 0.2
-    assert not found[labelled].any()
+    vectors = noisy(classes, np.random.default_rng(0), 0.4)
+    found = evidence.strangers(vectors[labelled], vectors[~labelled])
+    assert found[classes[~labelled] >= 2].mean() > 0.9
+    assert found[classes[~labelled] < 2].mean() < 0.2
+
+
+def test_a_small_gain_on_which_a_few_shapes_agree_is_noise():
+    assert not evidence.estimate(lambda some: 0.3, np.ones(6, bool)).is_gain
+    assert evidence.estimate(lambda some: 0.3, np.ones(60, bool)).is_gain

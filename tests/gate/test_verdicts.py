@@ -151,9 +151,10 @@ def test_a_million_shapes_are_sampled_and_need_no_folds(monkeypatch):
         return Contestant(vectors, RECIPE.ranking)
 
     never = Retraining(RECIPE, [], lambda rows: pytest.fail("asked for features"))
-    candidate = replace(model(0.8), trained_on=np.arange(100_000, 1_000_000), retraining=never)
-    assert judge(list(map(str, classes)), model(1.5), candidate=candidate).winner == "candidate"
-    assert max(asked) == 200
+    candidate = replace(model(0.8), trained_on=np.arange(80_000, 800_000), retraining=never)
+    labels = [*map(str, classes[:800_000]), *[None] * 200_000]
+    assert judge(labels, model(1.2), candidate=candidate).winner == "candidate"
+    assert max(asked) == 400
 
 
 @pytest.mark.parametrize(

@@ -32,12 +32,13 @@ def estimate(measure: Callable[[np.ndarray], float], judged: np.ndarray) -> Esti
     """A measure of the shapes that a mask marks, and its noise by the jackknife.
 
     A shape is both a query and a result, so queries are not independent: it is left out as both.
+    A few shapes may agree by luck, so the noise is at least what one of them weighs in both roles.
     """
     count = int(np.clip(judged.sum(), 1, GROUPS))
     groups = np.cumsum(judged) % count
     values = [measure(judged & (groups != group)) for group in range(count)]
     noise = STANDARD_ERRORS * np.sqrt((count - 1) * np.var(values))
-    return Estimate(measure(judged), float(noise))
+    return Estimate(measure(judged), float(max(noise, 2 / max(judged.sum(), 1))))
 
 
 def search(vectors: np.ndarray, ranking: RankingConfig) -> np.ndarray:
@@ -84,16 +85,15 @@ def likeness_of(vectors: np.ndarray) -> np.ndarray:
     return likeness
 
 
-def strangers(likeness: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    """A mask of the unlabelled shapes that the labelled ones do not stand for.
+def strangers(labelled: np.ndarray, unlabelled: np.ndarray) -> np.ndarray:
+    """From two samples' vectors, a mask of the unlabelled shapes unlike the labelled ones.
 
     Of shapes that were like the labelled ones, half would be nearer to a labelled shape than those
     usually are to each other. So twice as many as are that near count as like them.
     """
-    nearness = likeness[:, labelled].max(1)
-    others = np.flatnonzero(~labelled)
-    alike = 2 * np.count_nonzero(nearness[others] >= np.median(nearness[labelled]))
-    return np.isin(np.arange(len(labelled)), others[np.argsort(-nearness[others])[alike:]])
+    nearness = (unlabelled @ labelled.T).max(1)
+    alike = 2 * np.count_nonzero(nearness >= np.median(likeness_of(labelled).max(1)))
+    return np.argsort(np.argsort(-nearness)) >= alike
 
 
 def mean(values: np.ndarray) -> float:

@@ -104,8 +104,11 @@ class _Trial:
 
         vectors = untrained.vectors(rows)
         self.likeness = evidence.likeness_of(vectors)
-        self.strangers = evidence.strangers(self.likeness, self.labelled)
-        self.strange_share = np.mean(~labelled) * evidence.mean(self.strangers[~self.labelled])
+        # Sampled with no regard to class, as the unlabelled shapes are.
+        known = untrained.vectors(_sample(np.zeros_like(classes), labelled))
+        strange = evidence.strangers(known, vectors[~self.labelled])
+        self.strangers = np.flatnonzero(~self.labelled)[strange]
+        self.strange_share = np.mean(~labelled) * evidence.mean(strange)
         self.results = {"untrained": evidence.search(vectors, untrained.ranking)}
         self.unseen = {"untrained": self.labelled}
         for role, model in trained.items():
