@@ -21,6 +21,10 @@ from vnn_core.gate.folds import STATISTICS_SAMPLE, Fold, Retraining, train_fold
 from vnn_core.models.blending import search_vectors
 from vnn_core.models.model import Model
 from vnn_core.models.presets import load_recipe
+from vnn_core.store.arrays import features_of
+from vnn_core.store.keys import features_partition
+from vnn_core.store.shape_rows import readable_shapes
+from vnn_core.store.store import Store
 
 if TYPE_CHECKING:
     from vnn_core.gate.verdicts import Contestant
@@ -39,23 +43,15 @@ class Catalog(NamedTuple):
 
 def read_catalog(uri: str) -> Catalog:
     """Each distinct shape, by key. A store with no test split gets the cut by content."""
-    from deltalake import DeltaTable
-
-    from vnn_core.store.arrays import read_features
-    from vnn_core.store.keys import features_partition
-    from vnn_core.store.store import Store
-
     store = Store.open(uri)
-    located = store.features.locate(features_partition(RECIPE.render, RECIPE.encoder))
-    rows = DeltaTable(f"{uri}/shapes").to_pyarrow_dataset().to_table().to_pylist()
-    shapes = {row["key"]: row for row in rows if row["key"] in located}
+    shapes = {row["key"]: row for row in readable_shapes(store).to_pylist()}
     keys = sorted(shapes)
     classes, hashes, splits = (
         [shapes[key][column] for key in keys] for column in ("label", "content_hash", "split")
     )
     if "test" not in splits:
         splits = assign_splits(hashes, [None] * len(keys))
-    features = read_features(store, [located[key] for key in keys])
+    features = features_of(store, features_partition(RECIPE.render, RECIPE.encoder), keys)
     numbers = np.unique(classes, return_inverse=True)[1]
     return Catalog(features, numbers, np.array(hashes), np.array(splits))
 
@@ -137,8 +133,9 @@ def run(name: str, catalog: Catalog, labellings: list[str], seed: int, pool: Exe
         ungated = true_tier(candidate) if candidate else np.nan
         served = ungated if verdict.winner == "candidate" else base
         worst = max(worst, base - served)
+        trial = f"candidate {ungated:.3f}" if candidate else "no candidate"
         print(
-            f"{name:8}{labelling:14}untrained {base:.3f}, candidate {ungated:.3f}, "
+            f"{name:8}{labelling:14}untrained {base:.3f}, {trial}, "
             f"served {served:.3f}; judged in {seconds:.0f} s: {verdict.reason}",
             flush=True,
         )
