@@ -21,6 +21,9 @@ docker:
     - --user=root # the launcher copies its key and token into the container
     - --ulimit=nofile=65536:65536
     - --env=VNN_STORE=s3://example-vnn/store
+    # The most that the node types below add up to. Ray does not tell a job.
+    - --env=VNN_MAX_CPUS=320
+    - --env=VNN_MAX_GPUS=2
 
 head_node_type: head
 available_node_types:
@@ -30,7 +33,7 @@ available_node_types:
       InstanceType: m7i.2xlarge
       IamInstanceProfile: {Name: vnn-head}
       <<: &machine
-        ImageId: ami-0123456789abcdef0 # with Docker and NVIDIA's driver, as a Deep Learning AMI has
+        ImageId: ami-0123456789abcdef0 # with Docker, NVIDIA's container toolkit, and driver 580 or later
         MetadataOptions: {HttpTokens: required}
         BlockDeviceMappings:
           - DeviceName: /dev/sda1
@@ -48,6 +51,8 @@ available_node_types:
     min_workers: 0
     max_workers: 2
     resources: {CPU: 8, GPU: 1}
+    docker:
+      worker_run_options: [--gpus=all, --env=NVIDIA_VISIBLE_DEVICES=all]
     labels: {vnn/render: never} # or a long queue of files would start these machines too
     node_config:
       InstanceType: g6.2xlarge

@@ -1,5 +1,7 @@
 # From the checkout: docker build -f infra/Dockerfile -t registry.example.com/vnn:0.1.0 .
-# One image serves every node: on Linux, torch's wheel brings its own CUDA libraries.
+# One image serves every node: on Linux, torch's wheel brings its own CUDA libraries. They are
+# CUDA 13's, so a GPU node needs NVIDIA's driver 580 or later. NVIDIA_VISIBLE_DEVICES is left to
+# the cluster's files: set here, it would show every GPU of a shared node to a pod that asked for none.
 FROM python:3.11-slim-trixie
 
 # Ray's launcher and autoscaler use ssh and rsync, KubeRay's probes wget, and torch.compile gcc.

@@ -16,7 +16,7 @@ spec:
       mode: token
     enableInTreeAutoscaling: true
     autoscalerOptions:
-      version: v2 # tells jobs how far the cluster can grow
+      version: v2
       idleTimeoutSeconds: 120
     headGroupSpec:
       serviceType: ClusterIP
@@ -31,6 +31,9 @@ spec:
               image: registry.example.com/vnn:0.1.0
               env:
                 - {name: VNN_STORE, value: "s3://example-vnn/store"}
+                # The most that the groups below add up to. Ray does not tell a job.
+                - {name: VNN_MAX_CPUS, value: "280"}
+                - {name: VNN_MAX_GPUS, value: "2"}
               resources:
                 limits: {cpu: "4", memory: 16Gi}
     workerGroupSpecs:

@@ -62,13 +62,13 @@ def _write(store: Store, release: Release, k: int) -> list[DataFile]:
     count, finder = release.shapes, partial(_Finder, store, release, k)
     if is_quick(search_seconds(count, count)):
         return finder()(range(count))
-    cpus = connect().cpus
+    capacity = connect()
     from vnn.pipelines.runtime.actors import map_on_actors
 
-    size = min(SHAPES_PER_FILE, max(QUERIES_AT_ONCE, -(-count // (4 * cpus))))
+    size = min(SHAPES_PER_FILE, max(QUERIES_AT_ONCE, -(-count // (4 * capacity.cpus))))
     blocks, files = [range(count)[start : start + size] for start in range(0, count, size)], []
     with progress("neighbours", len(blocks), "file") as bar:
-        for written in map_on_actors(finder, blocks, cpus):
+        for written in map_on_actors(finder, blocks, capacity.most_cpus):
             files += written
             bar.update()
     return files

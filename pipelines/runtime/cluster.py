@@ -3,15 +3,17 @@
 Ray starts on the first `connect()`, so a stage with nothing to do never loads it.
 """
 
+import json
 import logging
 import os
 import sys
-import time
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 from unittest.mock import patch
 
+from vnn.pipelines.runtime.ray_internals import forget_token, private_start
 from vnn_core.errors import VnnError
 
 LOOPBACK_ONLY = {
@@ -23,9 +25,9 @@ LOOPBACK_ONLY = {
 }
 
 QUICK_SECONDS = 20  # of CPU time: about what it takes to start Ray and a pool of actors
-POLL_SECONDS = 2  # between looks at the cluster, while work waits
 CPU_LABEL = "vnn/render"  # nodes where it is "never" get no work that needs only a CPU
 CPU_NODES = {CPU_LABEL: "!never"}
+LONGEST_TEMP_ROOT = 20  # a socket's path has 103 bytes, and Ray's own names take the rest
 
 _scopes: list[ExitStack] = []
 
@@ -40,35 +42,13 @@ class Capacity(NamedTuple):
     most_gpus: int
 
 
-class Demand:
-    """The workers that some work cannot do without, each with a CPU and perhaps a GPU."""
-
-    def __init__(self, workers: int = 1, gpu: bool = False) -> None:
-        self.workers, self.gpu = workers, gpu
-        self.patience = _setting("VNN_WAIT_SECONDS", 1800)
-        self._met = self._looked = time.time()
-
-    def check(self) -> None:
-        """Raise if the nodes for them have long been missing. Busy nodes are waited for."""
-        if (now := time.time()) - self._looked < POLL_SECONDS:
-            return
-        self._looked, has = now, sum(_amounts("GPU" if self.gpu else "CPU"))
-        if has >= self.workers:
-            self._met = now
-        elif now - self._met > self.patience:
-            raise VnnError(
-                f"the work needs {self.workers} {'GPU' if self.gpu else 'CPU'}, and for "
-                f"{self.patience} seconds the Ray cluster has had {has}: `ray status` shows why no "
-                "node starts, and VNN_WAIT_SECONDS sets how long to wait"
-            )
-
-
 @contextmanager
 def ray_scope() -> Iterator[None]:
     """A Ray that `connect()` starts inside the outermost scope stops when that scope ends."""
     with ExitStack() as scope:
         _scopes.append(scope)
         scope.callback(_scopes.pop)
+        scope.enter_context(_driver_threads())
         yield
 
 
@@ -82,35 +62,21 @@ def is_quick(cpu_seconds: float) -> bool:
 
 
 def connect() -> Capacity:
+    """Ray does not tell a job how far its autoscaler may go, so the cluster's files do."""
     import ray
 
-    if not ray.is_initialized():
-        _scopes[0].callback(ray.shutdown)
-        # Ray's native log calls every Ray Data actor's arguments an error, on stderr.
-        quiet = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
-        _scopes[0].enter_context(patch.dict(os.environ, quiet))
-        with ExitStack() as starting:
-            if is_embedded():
-                _scopes[0].enter_context(patch.dict(os.environ, LOOPBACK_ONLY))
-                starting.enter_context(_embedded_start())
-            ray.init(_address(), log_to_driver=False, logging_level=logging.ERROR)
-    return _capacity()
-
-
-def _address() -> str:
-    return os.environ.get("RAY_ADDRESS", "local")
-
-
-def _capacity() -> Capacity:
-    """Ray does not tell a job how far its autoscaler may go, so the cluster's files do."""
-    by_node = _amounts("CPU")
-    cpus, gpus = max(1, sum(by_node)), sum(_amounts("GPU"))
     most_cpus, most_gpus = _setting("VNN_MAX_CPUS", 0), _setting("VNN_MAX_GPUS", 0)
+    if not ray.is_initialized():
+        _start(_scopes[0])
+    by_node = live("CPU")
+    cpus, gpus = max(1, sum(by_node)), sum(live("GPU"))
+    if is_embedded():
+        most_cpus = most_gpus = 0
     return Capacity(cpus, gpus, max([1, *by_node]), max(cpus, most_cpus), max(gpus, most_gpus))
 
 
-def _amounts(resource: str) -> list[int]:
-    """How much of it each live node has for us."""
+def live(resource: str) -> list[int]:
+    """How many of a resource, "CPU" or "GPU", each running node has for us."""
     import ray
 
     return [
@@ -120,19 +86,78 @@ def _amounts(resource: str) -> list[int]:
     ]
 
 
+def wait_seconds() -> int:
+    """How long work waits for its workers."""
+    return max(1, _setting("VNN_WAIT_SECONDS", 1800))
+
+
+def unmet(resource: str, count: int = 1) -> VnnError:
+    return VnnError(
+        f"the work waited {wait_seconds()} seconds for {count} {resource}, and the Ray cluster has "
+        f"{sum(live(resource))}: `ray status` shows what is busy or does not start, and "
+        "VNN_WAIT_SECONDS sets how long to wait"
+    )
+
+
+def temp_root() -> str:
+    """A folder for Ray's logs and sockets. It takes no path that is long, or not ASCII."""
+    usual = tempfile.gettempdir()
+    fits = usual.isascii() and len(usual) <= LONGEST_TEMP_ROOT
+    return os.environ.get("RAY_TMPDIR") or (usual if fits or os.name == "nt" else "/tmp")
+
+
+def _start(scope: ExitStack) -> None:
+    import ray
+
+    with ExitStack() as starting:
+        if is_embedded():
+            scope.enter_context(patch.dict(os.environ, LOOPBACK_ONLY, RAY_TMPDIR=temp_root()))
+            scope.callback(forget_token)
+            starting.enter_context(private_start())
+        scope.callback(ray.shutdown)
+        starting.enter_context(_quiet_native_log())
+        ray.init(_address(), log_to_driver=False, logging_level=logging.ERROR)
+
+
+@contextmanager
+def _quiet_native_log() -> Iterator[None]:
+    """It calls each Ray Data actor's arguments an error, and announces a change of its level."""
+    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+    with (
+        patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level),
+        tempfile.TemporaryFile() as held,
+        open(os.dup(2), "wb") as stderr,
+    ):
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.writelines(line for line in held if b"Set ray log level" not in line)
+
+
+@contextmanager
+def _driver_threads() -> Iterator[None]:
+    """A submitted job inherits one thread from the actor that starts it. Give it the machine's."""
+    job = os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR")
+    chosen = job and "OMP_NUM_THREADS" in json.loads(job)["runtime_env"].get("env_vars", ())
+    if not job or chosen or os.environ.get("OMP_NUM_THREADS") != "1":
+        yield
+        return
+    from joblib import cpu_count  # heeds a container's limit
+    from threadpoolctl import threadpool_limits
+
+    with patch.dict(os.environ, OMP_NUM_THREADS=str(cpu_count())), threadpool_limits(cpu_count()):
+        yield
+
+
+def _address() -> str:
+    return os.environ.get("RAY_ADDRESS", "local")
+
+
 def _setting(name: str, default: int) -> int:
     text = os.environ.get(name) or str(default)
     if not text.isdecimal():
         raise VnnError(f"{name} must be a whole number, not {text!r}")
     return int(text)
-
-
-@contextmanager
-def _embedded_start() -> Iterator[None]:
-    # Ray read the loopback setting when it was imported. Its API server asks the cloud's metadata
-    # address even with the dashboard and usage stats off, and no stage needs that server.
-    with (
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
-    ):
-        yield

@@ -8,6 +8,7 @@ from vnn.pipelines.runtime.cluster import connect, is_quick
 from vnn.pipelines.runtime.runs import Run
 from vnn_core.embedding import Chunk, Embedder, Job, Written
 from vnn_core.store.parquet import RowRef
+from vnn_core.store.store import Store
 
 VIEWS_PER_FILE = {"cpu": 1536, "cuda": 24576}  # some seconds of an actor's work
 FEWEST_ROUNDS = 3
@@ -18,30 +19,40 @@ SECONDS_PER_VIEW, SECONDS_PER_DESCRIPTOR = 0.025, 0.002  # roughly, on one core
 def embed_on_actors(
     run: Run, to_encode: dict[str, RowRef], to_describe: dict[str, RowRef], job: Job
 ) -> Iterator[Written]:
-    store = run.store
-    cost = len(job.encoding.views) * job.encoding.encoder.cost
+    for written in _embed(run.store, to_encode, to_describe, job):
+        run.note_device("encode" if to_encode else "describe", written.device)
+        yield written
 
-    def chunks(device: str, slots: int) -> list[Chunk]:
+
+def _embed(
+    store: Store, to_encode: dict[str, RowRef], to_describe: dict[str, RowRef], job: Job
+) -> Iterator[Written]:
+    views = len(to_encode) * len(job.encoding.views) * job.encoding.encoder.cost
+
+    def chunks(files: float, actors: int) -> list[Chunk]:
         """Of equal size, in whole rounds, so that all the actors end together."""
-        rounds = math.ceil(cost * len(to_encode) / VIEWS_PER_FILE[device] / slots)
-        size = math.ceil(len(to_encode) / max(FEWEST_ROUNDS, rounds) / slots) or 1
+        rounds = max(FEWEST_ROUNDS, math.ceil(files / actors))
+        size = math.ceil(len(to_encode) / rounds / actors) or 1
         return [*_chunks(True, to_encode, size), *_chunks(False, to_describe, DESCRIPTORS_PER_FILE)]
 
-    seconds = SECONDS_PER_VIEW * cost * len(to_encode) + SECONDS_PER_DESCRIPTOR * len(to_describe)
-    if is_quick(seconds):
-        here = Embedder(store, job, "cpu", threads=None)
-        if to_encode:
-            here.keep_encoder()
-        return map(here, chunks("cpu", 1))
+    quick = is_quick(SECONDS_PER_VIEW * views + SECONDS_PER_DESCRIPTOR * len(to_describe))
+    gpu = bool(not quick and to_encode and connect().most_gpus)
+    here = Embedder(store, job)
+    if to_encode:
+        here.keep_encoder(for_gpu=gpu)
+    if quick:
+        return map(here, chunks(views / VIEWS_PER_FILE["cpu"], 1))
     capacity = connect()
     from vnn.pipelines.runtime.actors import map_on_actors
 
-    device = "cuda" if capacity.gpus and to_encode else "cpu"
-    slots = capacity.gpus if device == "cuda" else capacity.cpus
-    embedder = partial(Embedder, store, job, device, threads=1)
-    if to_encode:
-        embedder().keep_encoder()
-    return map_on_actors(embedder, chunks(device, slots), slots, int(device == "cuda"))
+    running = capacity.gpus if gpu else capacity.cpus
+    most = capacity.most_gpus if gpu else capacity.most_cpus
+    files = views / VIEWS_PER_FILE["cuda" if gpu else "cpu"]
+    # All that is running, and a further node only for whole files of work.
+    worth = math.ceil(files + len(to_describe) / DESCRIPTORS_PER_FILE)
+    actors = min(most, max(1, running, worth))
+    embedder = partial(Embedder, store, job, gpu, threads=1)
+    return map_on_actors(embedder, chunks(files, actors), actors, int(gpu))
 
 
 def _chunks(encode: bool, refs: dict[str, RowRef], size: int) -> Iterator[Chunk]:

@@ -13,25 +13,17 @@ from pathlib import Path
 
 import psutil
 
-from vnn.pipelines.runtime.cluster import LOOPBACK_ONLY
+from vnn.pipelines.runtime.cluster import LOOPBACK_ONLY, temp_root
+from vnn.pipelines.runtime.ray_internals import RAY_COMMAND
 from vnn_core.errors import VnnError
 
 START_SECONDS = 180
-# The setting that keeps Ray on loopback also makes `ray start` refuse worker nodes. This lifts the
-# refusal alone: every other module, and every process that it starts, still sees the setting.
-RAY_COMMAND = """
-import types
-from ray.scripts import scripts
-scripts.ray_constants = types.SimpleNamespace(**vars(scripts.ray_constants))
-scripts.ray_constants.ENABLE_RAY_CLUSTER = True
-scripts.main()
-"""
 
 
 @contextmanager
-def loopback_head(*options: str) -> Iterator[dict[str, str]]:
+def loopback_head(*options: str, port: int | None = None) -> Iterator[dict[str, str]]:
     """Run `ray start --head` with these options. Yields the environment that its clients need."""
-    gcs_port, api_port = free_port(), free_port()
+    gcs_port, api_port = port or free_port(), free_port()
     ports = [f"--port={gcs_port}", f"--dashboard-port={api_port}"]
     ports += [f"--ray-client-server-port={free_port()}"]
     with tempfile.TemporaryDirectory(prefix="vnn") as private:
@@ -80,7 +72,7 @@ def wait_for_port(port: int, server: subprocess.Popen[bytes], name: str) -> None
 
 @contextmanager
 def _ray_start(client: dict[str, str], *options: str) -> Iterator[subprocess.Popen[bytes]]:
-    with tempfile.TemporaryDirectory(prefix="vnn", ignore_cleanup_errors=True) as home:
+    with tempfile.TemporaryDirectory("", "vnn", temp_root(), ignore_cleanup_errors=True) as home:
         # Without this file in its home, a head asks the cloud's metadata address.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         real_home, agent_port = Path.home(), free_port()

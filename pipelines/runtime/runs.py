@@ -61,6 +61,13 @@ class Run:
     ) -> Summary:
         return Summary(message, dict(self.counts), self.seconds, catalog, model)
 
+    def note_device(self, work: str, device: str) -> None:
+        """Say where some work ran, and keep that with the run's config."""
+        devices = self.config.setdefault("devices", {}).setdefault(work, [])
+        if device not in devices:
+            devices.append(device)
+            say(f"{work} ran on: {device}")
+
     def record(self, outcome: str, error: str | None = None) -> None:
         row = {
             "run": self.id,

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
-from vnn.pipelines.runtime.cluster import CPU_NODES, POLL_SECONDS, Demand, connect
+from vnn.pipelines.runtime.cluster import CPU_NODES, connect, live, unmet, wait_seconds
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import Source
@@ -19,7 +19,7 @@ BATCH_FILES = 256
 BATCH_BYTES = 64 << 20
 TASK_SECONDS = 15  # then a task hands back its other files, so that its work can be committed
 TASKS_PER_CPU = 2  # in flight: one running, one ready
-RECOUNT_SECONDS = 10  # between questions to Ray about the size of the cluster
+RECOUNT_SECONDS = 5  # between questions to Ray about the size of the cluster
 NODE_LOSSES = 3  # that a batch survives whole: a lost node is rarely a file's fault
 
 Result = TypeVar("Result")
@@ -104,7 +104,6 @@ class _Queue:
 
     def __init__(self) -> None:
         connect()
-        self._demand = Demand()
         self._cpus_in = cache(lambda _period: connect().most_cpus)
 
     @property
@@ -114,8 +113,12 @@ class _Queue:
     def first_done(self, tasks: list[Any]) -> Any:
         import ray
 
-        while not (done := ray.wait(tasks, timeout=POLL_SECONDS)[0]):
-            self._demand.check()
+        had_cpus = time.monotonic()
+        while not (done := ray.wait(tasks, timeout=RECOUNT_SECONDS)[0]):
+            if any(live("CPU")):
+                had_cpus = time.monotonic()
+            elif time.monotonic() - had_cpus > wait_seconds():
+                raise unmet("CPU")
         return done[0]
 
 

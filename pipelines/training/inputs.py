@@ -1,65 +1,69 @@
-"""How a training worker gets its batches. Neither way holds the data set in memory."""
+"""How a training worker gets its batches. It reads the store once, and holds little in memory."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
-from vnn_core.store.arrays import read_features, read_views
 from vnn_core.store.parquet import RowRef
-from vnn_core.store.store import Store
 
-COPY_ROWS = 1024
-SHAPES_PER_READ = 32
-READERS = 4
+COPY_BYTES = 64 << 20  # read from the store at a time, by each thread
+THREADS = 4
+CODEC = "lz4"  # views are mostly background, and this unpacks faster than the store's zstd
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-class CachedFeatures:
-    """A frozen encoder's features, copied once from the store into a memory-mapped file."""
+class LocalRows:
+    """Views or features, copied in the store's own order into a temporary file on this node."""
 
-    sample_size = 1024
-
-    def __init__(self, store: Store, refs: Sequence[RowRef]) -> None:
-        shape = len(refs), *read_features(store, refs[:1]).shape[1:]
-        with tempfile.TemporaryFile() as file:
-            self._features = np.memmap(file, np.float16, "w+", shape=shape)
+    def __init__(
+        self, read: Callable[[Sequence[RowRef]], np.ndarray], refs: Sequence[RowRef]
+    ) -> None:
+        self._like = read(refs[:1])[0]
         by_file = sorted(range(len(refs)), key=refs.__getitem__)
-        for start in range(0, len(refs), COPY_ROWS):
-            rows = by_file[start : start + COPY_ROWS]
-            self._features[rows] = read_features(store, [refs[row] for row in rows])
+        parts = cut(np.array(by_file), max(1, COPY_BYTES // self._like.nbytes))
 
-    def batches(self, rows: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-        return (np.asarray(self._features[batch]) for batch in rows)
+        def pack(rows: np.ndarray) -> list[bytes]:
+            arrays = read([refs[row] for row in rows])
+            return [pa.compress(array, CODEC, asbytes=True) for array in arrays]
 
+        self._spans = np.empty((len(refs), 2), np.int64)
+        with tempfile.TemporaryFile() as file:
+            for rows, packed in zip(parts, _ahead(pack, parts), strict=True):
+                for row, data in zip(rows, packed, strict=True):
+                    self._spans[row] = file.tell(), file.tell() + file.write(data)
+            file.flush()
+            self._bytes = np.memmap(file, np.uint8, "r").data
 
-class StreamedViews:
-    """uint8 views, fetched ahead by Ray Data in the order asked for."""
+    def batches(self, rows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        return _ahead(self._batch, rows)
 
-    sample_size = 32
-
-    def __init__(self, store: Store, refs: Sequence[RowRef]) -> None:
-        self._store, self._refs = store, refs
-
-    def batches(self, rows: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-        """All batches but the last must be of one size."""
-        import ray.data
-
-        from vnn.pipelines.runtime.actors import quiet_ray_data
-
-        if not rows:
-            return
-        quiet_ray_data().execution_options.preserve_order = True
-        refs = [self._refs[row]._asdict() for row in np.concatenate(rows)]
-        dataset = ray.data.from_items(refs, override_num_blocks=-(-len(refs) // SHAPES_PER_READ))
-        # Readers reserve no CPU, because the training workers may hold them all.
-        views = dataset.map_batches(
-            _fetch, fn_args=(self._store,), num_cpus=0, compute=ray.data.TaskPoolStrategy(READERS)
-        )
-        for batch in views.iter_batches(batch_size=len(rows[0])):
-            yield batch["views"]
+    def _batch(self, rows: np.ndarray) -> np.ndarray:
+        like = self._like
+        batch = np.empty((len(rows), like.size), like.dtype)
+        for target, (start, end) in zip(batch, self._spans[rows], strict=True):
+            unpacked = pa.decompress(self._bytes[start:end], like.nbytes, CODEC)
+            target[:] = np.frombuffer(unpacked, like.dtype)
+        return batch.reshape(-1, *like.shape)
 
 
-def _fetch(batch: Mapping[str, Any], store: Store) -> dict[str, np.ndarray]:
-    refs = map(RowRef, batch["file"], batch["row"].tolist())
-    return {"views": read_views(store, list(refs))}
+def cut(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, on threads that stay a few items ahead of the caller."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        started: deque[Future[Result]] = deque()
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > THREADS:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()

@@ -1,12 +1,15 @@
 """Train one model on Ray Train's workers."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
-from vnn.pipelines.runtime.cluster import connect
+from vnn.pipelines.runtime.cluster import connect, is_embedded, live, unmet, wait_seconds
+from vnn.pipelines.runtime.ray_internals import do_without_api_server
 from vnn.pipelines.runtime.runs import Run, progress, say
 from vnn_core.errors import VnnError
 from vnn_core.models.presets import Recipe
@@ -15,16 +18,24 @@ from vnn_core.timing import repeating
 
 RESTARTS = 3
 MOST_THREADS = 16
+SETTINGS = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process whose signal our loop does not read
+}
 
 
 def run_workers(
     run: Run, model_id: str, recipe: Recipe, examples: Examples, refs: list, workers: int | None
 ) -> None:
+    """One worker by default: whether more are faster depends on the model and on the network."""
+    workers = workers or 1
     scaling = _scaling(recipe, len(examples.train), workers)
+    gpu, threads = scaling["use_gpu"], scaling["resources_per_worker"]["CPU"]
     import ray
     from ray.train import FailureConfig, RunConfig, ScalingConfig
+    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-    from vnn.pipelines.training.setup import OwnRendezvous, RayTrainer
+    from vnn.pipelines.training.setup import OwnRendezvous
     from vnn.pipelines.training.worker import TrainJob, train_loop
 
     store, classes, count = run.store, examples.classes, len(examples.train)
@@ -35,50 +46,52 @@ def run_workers(
     job = TrainJob(
         store, model_id, recipe, examples.catalogs, classes, refs, labels, count, checkpoint
     )
-    trainer = RayTrainer(
+    trainer = DataParallelTrainer(
         train_loop,
-        train_loop_config={"job": ray.put(job), "threads": scaling["resources_per_worker"]["CPU"]},
+        train_loop_config={"job": ray.put(job), "threads": threads, "gpu": gpu},
         backend_config=OwnRendezvous(),
         scaling_config=ScalingConfig(**scaling),
         run_config=RunConfig(
             name=attempt,
             storage_path=checkpoints.path,
             storage_filesystem=checkpoints.filesystem,
-            failure_config=FailureConfig(max_failures=RESTARTS),
+            failure_config=FailureConfig(max_failures=RESTARTS, controller_failure_limit=RESTARTS),
         ),
     )
-    say(f"training on {count} shapes of {len(classes)} classes; workers: {scaling['num_workers']}")
+    if is_embedded():
+        do_without_api_server(trainer)
+    say(f"training on {count} shapes of {len(classes)} classes; workers: {workers}")
+    patience = {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": str(wait_seconds() / (1 + RESTARTS))}
     try:
-        with _epoch_progress(run, model_id, recipe.train.epochs_for(count)):
-            trainer.fit()
+        with (
+            patch.dict(os.environ, SETTINGS | patience),
+            _epoch_progress(run, model_id, recipe.train.epochs_for(count)),
+        ):
+            run.note_device("train", trainer.fit().return_value)
     except ray.train.TrainingFailedError as error:
+        resource = "GPU" if gpu else "CPU"
+        if isinstance(error, ray.train.ControllerError) and sum(live(resource)) < workers:
+            raise unmet(resource, workers) from error
         causes = getattr(error, "worker_failures", {}).values()
         raise VnnError(f"training failed: {next(iter(causes), error)}") from error
     (checkpoints / attempt).delete_folder()
     checkpoint.delete()
 
 
-def _scaling(recipe: Recipe, train_count: int, workers: int | None) -> dict[str, Any]:
-    """One worker trains a head fastest. Fine-tuning takes as many GPUs as divide the batch."""
+def _scaling(recipe: Recipe, train_count: int, workers: int) -> dict[str, Any]:
     capacity, batch = connect(), recipe.train.batch_size
-    slots, unit = (capacity.gpus, "GPUs") if capacity.gpus else (capacity.cpus, "CPUs")
-    if workers is None:
-        most = 1 if recipe.train.frozen else min(max(1, capacity.gpus), train_count)
-        workers = max(count for count in range(1, most + 1) if batch % count == 0)
+    gpu = bool(capacity.most_gpus)
+    slots, unit = (capacity.most_gpus, "GPUs") if gpu else (capacity.most_cpus, "CPUs")
     if workers > slots:
         raise VnnError(
-            f"{workers} training workers were asked for, and the cluster has {slots} {unit}"
+            f"{workers} training workers were asked for, and the cluster can have {slots} {unit}"
         )
     if batch % workers or workers > train_count:
         raise VnnError(
             f"{workers} workers cannot share batches of {min(batch, train_count)} evenly"
         )
-    threads = 1 if capacity.gpus else min(MOST_THREADS, capacity.cpus_per_node // workers or 1)
-    return {
-        "num_workers": workers,
-        "use_gpu": bool(capacity.gpus),
-        "resources_per_worker": {"CPU": threads},
-    }
+    threads = 1 if gpu else min(MOST_THREADS, capacity.cpus_per_node // workers or 1)
+    return {"num_workers": workers, "use_gpu": gpu, "resources_per_worker": {"CPU": threads}}
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.error import HTTPError
 
 import boto3
+import joblib
 import pytest
 from botocore.exceptions import ClientError
 
@@ -106,6 +107,21 @@ def bare_submit(minio, nodes):
 
 def test_a_bare_submit_takes_its_settings_from_the_environment(minio, bare_submit):
     assert [row["shape"] for row in minio.rows("store/plain/views", "shape")] == [[12, 56, 56]] * 4
+
+
+THREADS = """
+import numpy, threadpoolctl
+from vnn.pipelines.runtime.cluster import ray_scope
+with ray_scope():
+    import faiss
+    pools = threadpoolctl.threadpool_info()
+    print("threads:", min(faiss.omp_get_max_threads(), *(pool["num_threads"] for pool in pools)))
+"""
+
+
+def test_a_submitted_driver_computes_on_all_the_cores_of_its_node(nodes):
+    output = submit(nodes, CHECKOUT, "--", "python", "-c", THREADS)
+    assert f"threads: {joblib.cpu_count()}\n" in output
 
 
 def test_two_jobs_with_overlapping_catalogs_lose_nothing_and_double_nothing(

@@ -1,6 +1,7 @@
 """The deployment files, against published schemas and linters, and Ray's own autoscaler."""
 
 import json
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -21,6 +22,7 @@ from ray.autoscaler.v2.scheduler import ResourceDemandScheduler, SchedulingReque
 from ray.autoscaler.v2.utils import ResourceRequestUtil
 from ray.core.generated.common_pb2 import LABEL_OPERATOR_NOT_IN
 
+from benchmarks.autoscaling import launcher_settings
 from benchmarks.testbed import CHECKOUT
 from vnn.cli.main import app
 from vnn.pipelines.runtime.cluster import CPU_NODES
@@ -72,6 +74,35 @@ def test_the_cluster_file_meets_rays_schema_and_opens_no_dashboard():
 def test_rendering_starts_spot_nodes_alone_and_encoding_starts_gpus(config):
     assert launched(config(), 700, {"CPU": 1}, CPU_NODES) == {"cpu-spot": 20}
     assert launched(config(), 2, {"CPU": 1, "GPU": 1}) == {"gpu": 2}
+
+
+def kuberay_settings():
+    [job] = documents("infra/rayjob.yaml")
+    [head] = job["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]["containers"]
+    return {variable["name"]: variable["value"] for variable in head["env"]}
+
+
+def test_each_cluster_file_tells_jobs_how_far_its_groups_can_grow():
+    told = launcher_settings(launcher_config()), kuberay_settings()
+    for config, settings in zip((launcher_config(), kuberay_config()), told, strict=True):
+        most = {"CPU": 0, "GPU": 0}
+        for group in config["available_node_types"].values():
+            resource = "GPU" if "GPU" in group["resources"] else "CPU"
+            most[resource] += group["resources"][resource] * group.get("max_workers", 0)
+        assert {name: int(settings[f"VNN_MAX_{name}S"]) for name in most} == most
+
+
+def test_the_launcher_gives_the_gpu_to_the_containers_of_gpu_nodes_alone():
+    config = AutoscalingConfig(launcher_config(), skip_content_hash=True)
+    for name, group in launcher_config()["available_node_types"].items():
+        options = config.get_docker_config(name).get("worker_run_options", ())
+        assert ("--env=NVIDIA_VISIBLE_DEVICES=all" in options) == ("GPU" in group["resources"])
+
+
+def test_one_module_alone_reaches_into_ray():
+    files = [file for name in ("pipelines", "jobs") for file in (CHECKOUT / name).rglob("*.py")]
+    private = [file.name for file in files if re.search(r"\bray(\.\w+)*\._", file.read_text())]
+    assert private == ["ray_internals.py"]
 
 
 def test_kubernetes_objects_and_the_rayjobs_pods_meet_the_strict_schemas():

@@ -1,6 +1,7 @@
 """The Ray that a command starts for itself."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 import uuid
 from contextlib import suppress
 
+import platformdirs
 import psutil
 import pytest
 
@@ -39,14 +41,19 @@ def assert_all_ended(mark):
 
 
 @pytest.mark.usefixtures("trained_store")  # another Ray is running, and the encoder is cached
-def test_a_whole_run_stays_on_loopback_among_a_users_own_packages(catalog, tmp_path):
+def test_a_whole_run_stays_on_loopback_and_keeps_quiet_in_awkward_surroundings(catalog, tmp_path):
     for name in ("pipelines", "jobs"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise RuntimeError('the wrong package')")
     mark, commands, addresses = uuid.uuid4().hex, set(), set()
     arguments = ["run", catalog, "--store", "store", "--preset", "tiny", "--workers", 2]
-    # With this address, even so little work goes to actors and tasks.
-    with start(arguments, mark, {"RAY_ADDRESS": "local"}, cwd=tmp_path) as run:
+    temporary, home, log = tmp_path / ("tëmp 临时" * 10), tmp_path / "home", tmp_path / "log"
+    temporary.mkdir()
+    home.mkdir()
+    variables = {"TMPDIR": str(temporary), "HOME": str(home)}
+    variables["XDG_CACHE_HOME"] = str(platformdirs.user_cache_path())
+    variables["RAY_ADDRESS"] = "local"  # so that even so little work goes to actors and tasks
+    with log.open("w") as out, start(arguments, mark, variables, cwd=tmp_path, stderr=out) as run:
         while run.poll() is None:
             time.sleep(1)
             processes = marked(mark)
@@ -55,7 +62,9 @@ def test_a_whole_run_stays_on_loopback_among_a_users_own_packages(catalog, tmp_p
             pids = {process.pid for process in processes}
             sockets = [socket for socket in psutil.net_connections("tcp") if socket.pid in pids]
             addresses |= {end.ip for s in sockets for end in (s.laddr, s.raddr) if end}
-    assert run.returncode == 0
+    assert run.returncode == 0, log.read_text()
+    assert not re.search(r"\w\.cc:\d", log.read_text()), "Ray's native log reached the user"
+    assert not (home / ".ray").exists()
     assert_all_ended(mark)
     assert any("gcs_server" in command for command in commands), "it started no Ray of its own"
     assert any("MapWorker" in command for command in commands)

@@ -154,32 +154,40 @@ def test_the_cut_vgg_gives_timms_first_fully_connected_layer():
         np.testing.assert_allclose(cut(pixels), expected, atol=1e-3 * expected.max().item())
 
 
-def gradients_of(views, labels, share=slice(None), wrap=lambda module: module):
-    """The second step's gradients, which rest on the first step and on its label counts."""
+def outcome_of(views, labels, share=slice(None), wrap=lambda module: module):
+    """The second step's gradients, which rest on the first step and on its label counts, and then
+    batch norm's statistics and the validation scores."""
     train = {"tune_blocks": "all", "augment": False, "dropout": 0, "mixed_precision": False}
     # A small loss keeps float32 rounding, which the first step amplifies, below the tolerance.
     train |= {"loss": "triplet-center", "optimiser": "sgd", "code_weight": 1}
-    trainer = trainer_for(views, wrap=wrap, encoder=SMALL_CNN, train=train)
-    for _ in range(2):
-        loss = trainer.train_epoch([(views[share], labels[share])])["loss"]
-    return np.r_[loss, torch.cat([p.grad.flatten() for p in trainer.learner.parameters()])]
+    found = []
+    for frozen in (True, False):
+        settings = train | {"freeze_batch_norm": frozen}
+        trainer = trainer_for(views, wrap=wrap, encoder=SMALL_CNN, train=settings)
+        for _ in range(2):
+            loss = trainer.train_epoch([(views[share], labels[share])])["loss"]
+        scores = trainer.validate([(views[share], labels[share])])
+        gradients = torch.cat([p.grad.flatten() for p in trainer.learner.parameters()])
+        assert gradients.abs().max() > 1e-2
+        running = [b for name, b in trainer.learner.named_buffers() if "running" in name]
+        found += [loss, *gradients.tolist(), *torch.cat(running).tolist(), *scores.values()]
+    return np.array(found)
 
 
 def worker(rank, folder, views, labels):
     threadpool_limits(1)
     distributed.init_process_group("gloo", (folder / "meet").as_uri(), rank=rank, world_size=2)
     wrap = torch.nn.parallel.DistributedDataParallel
-    np.save(folder / f"{rank}.npy", gradients_of(views, labels, slice(rank, None, 2), wrap))
+    np.save(folder / f"{rank}.npy", outcome_of(views, labels, slice(rank, None, 2), wrap))
     distributed.destroy_process_group()
 
 
-def test_two_workers_get_the_gradients_of_one(tmp_path, monkeypatch):
+def test_two_workers_get_the_gradients_and_scores_of_one(tmp_path, monkeypatch):
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
     views, labels = rendered(4, 32, 3)
     multiprocessing.spawn(worker, (tmp_path, views, labels), nprocs=2)
     with threadpool_limits(1):  # as in the workers: other threads round the input axes otherwise
-        expected = gradients_of(views, labels)
-    assert np.abs(expected[1:]).max() > 1e-2
+        expected = outcome_of(views, labels)
     for rank in range(2):
         np.testing.assert_allclose(np.load(tmp_path / f"{rank}.npy"), expected, atol=1e-4)

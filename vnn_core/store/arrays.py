@@ -1,25 +1,29 @@
 """Arrays in and out of the tables that cache work."""
 
+import threading
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from vnn_core.store.columns import Texts
-from vnn_core.store.parquet import RowRef
+from vnn_core.store.parquet import RowRef, visit_rows
 from vnn_core.store.store import Store
+from vnn_core.store.table import Table
 
 ROWS_AT_ONCE = 4096
 
 
-def read_views(store: Store, refs: Sequence[RowRef]) -> np.ndarray:
-    """uint8, (shapes, views, height, width), with a last axis of 3 for colour."""
-    return _stack(store.views.take(refs, ["shape", "pixels"]), np.uint8)
+def read_views(
+    store: Store, refs: Sequence[RowRef], views: Sequence[int] | None = None
+) -> np.ndarray:
+    """uint8, (shapes, views, height, width), with a last axis of 3 for colour. All, or `views`."""
+    return _stack(store.views, refs, "pixels", np.uint8, views)
 
 
 def read_features(store: Store, refs: Sequence[RowRef]) -> np.ndarray:
     """float16, (shapes, views, width)."""
-    return _stack(store.features.take(refs, ["shape", "values"]), np.float16)
+    return _stack(store.features, refs, "values", np.float16)
 
 
 def features_of(store: Store, part: str, keys: Texts) -> np.ndarray:
@@ -64,8 +68,29 @@ def descriptor_rows(
     )
 
 
-def _stack(rows: pa.Table, dtype: type) -> np.ndarray:
-    shape = rows.column(0)[0].as_py()
-    return np.stack([np.frombuffer(blob.as_buffer(), dtype) for blob in rows.column(1)]).reshape(
-        -1, *shape
-    )
+def _stack(
+    table: Table,
+    refs: Sequence[RowRef],
+    column: str,
+    dtype: type,
+    views: Sequence[int] | None = None,
+) -> np.ndarray:
+    """Each row's array is copied once, as it is unpacked, straight to its place."""
+    stacked: np.ndarray = np.empty(0, dtype)
+    first = threading.Lock()
+
+    def place(positions: np.ndarray, group: pa.RecordBatch, rows: np.ndarray) -> None:
+        nonlocal stacked
+        shapes, blobs = group.columns
+        shape = shapes[0].as_py()
+        every = list(range(shape[0]))
+        wanted = every if views is None else list(views)
+        with first:
+            if not len(stacked):
+                stacked = np.empty((len(refs), len(wanted), *shape[1:]), dtype)
+        for position, row in zip(positions, rows, strict=True):
+            array: np.ndarray = np.frombuffer(blobs[row].as_buffer(), dtype).reshape(shape)
+            stacked[position] = array if wanted == every else array[wanted]
+
+    visit_rows(table.folder, table.spec, refs, ["shape", column], place)
+    return stacked

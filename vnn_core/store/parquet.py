@@ -3,7 +3,9 @@
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,30 +85,53 @@ def take_rows(
     folder: Location, spec: TableSpec, refs: Sequence[RowRef], columns: Sequence[str] | None = None
 ) -> pa.Table:
     """The rows at `refs`, in that order. Reads only the row groups that hold them."""
-    positions = defaultdict(list)
+    pieces: dict[tuple[int, ...], pa.Table] = {}
+
+    def keep(positions: np.ndarray, group: pa.RecordBatch, rows: np.ndarray) -> None:
+        pieces[tuple(positions.tolist())] = _conform(pa.table(group.take(rows)), spec, columns)
+
+    visit_rows(folder, spec, refs, columns, keep)
+    return pa.concat_tables(pieces.values()).take(np.argsort(np.concatenate(list(pieces))))
+
+
+def visit_rows(
+    folder: Location,
+    spec: TableSpec,
+    refs: Sequence[RowRef],
+    columns: Sequence[str] | None,
+    visit: Callable[[np.ndarray, pa.RecordBatch, np.ndarray], None],
+) -> None:
+    """Call `visit(positions, group, rows)` with each row group that holds some of `refs`.
+
+    `refs[positions]` are `group[rows]`. Files are read side by side, and each is unpacked a group
+    at a time, so a caller that keeps part of a row never holds the rest. After a failed request,
+    a file's groups are visited again.
+    """
+    by_file = defaultdict(list)
     for position, ref in enumerate(refs):
-        positions[ref.file].append(position)
-    pieces = [
-        _conform(
-            _take_from_file(folder / name, [refs[p].row for p in wanted], columns), spec, columns
-        )
-        for name, wanted in positions.items()
-    ]
-    order = np.argsort(np.concatenate(list(positions.values())))
-    return pa.concat_tables(pieces).take(order)
+        by_file[ref.file].append((ref.row, position))
 
-
-def _take_from_file(file: Location, rows: list[int], columns: Sequence[str] | None) -> pa.Table:
-    def take(stream: pa.NativeFile) -> pa.Table:
+    def read(wanted: list[tuple[int, int]], stream: pa.NativeFile) -> None:
+        rows, positions = np.array(sorted(wanted)).T
         parquet = pq.ParquetFile(stream, pre_buffer=True)
         footer = parquet.metadata
         sizes = np.array([footer.row_group(i).num_rows for i in range(footer.num_row_groups)])
         groups = np.unique(np.searchsorted(sizes.cumsum(), rows, side="right"))
-        table = parquet.read_row_groups(groups.tolist(), columns)
         rows_read = np.flatnonzero(np.repeat(np.isin(np.arange(len(sizes)), groups), sizes))
-        return table.take(np.searchsorted(rows_read, rows))
+        rows, start = np.asarray(np.searchsorted(rows_read, rows)), 0
+        for group in parquet.iter_batches(
+            spec.rows_per_group, groups.tolist(), columns, use_threads=False
+        ):
+            first, end = np.searchsorted(rows, [start, start + len(group)])
+            if first < end:
+                visit(positions[first:end], group, rows[first:end] - start)
+            start += len(group)
 
-    return file.read_with(take)
+    def read_one(name: str) -> None:
+        (folder / name).read_with(partial(read, by_file[name]))
+
+    with ThreadPoolExecutor(READ_THREADS) as pool:
+        list(pool.map(read_one, by_file))
 
 
 def _conform(table: pa.Table, spec: TableSpec, columns: Sequence[str] | None) -> pa.Table:

@@ -3,7 +3,9 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -18,6 +20,7 @@ from vnn_core.models.model import Model
 from vnn_core.models.shelf import MACHINE, Shelf
 from vnn_core.models.statistics import unit
 from vnn_core.models.train_config import TrainConfig
+from vnn_core.training.batch_norm import SharedBatchNorm
 from vnn_core.training.learner import Learner
 
 Batches = Iterable[tuple[np.ndarray, np.ndarray]]
@@ -63,10 +66,12 @@ class Trainer:
         self.learner.train()
         totals = torch.zeros(2 + len(self.spec.classes), device=self.device)
         counts = totals[2:]
+        shared = self.parallel and not self.config.freeze_batch_norm
+        batch_norm = SharedBatchNorm if shared else nullcontext
         with self._seeded(self.epoch + 1, distributed.get_rank() if self.parallel else 0):
             for batch in batches:
                 inputs, labels = self._on_device(*batch)
-                with mixed_precision(self.device, self.config.mixed_precision):
+                with mixed_precision(self.device, self.config.mixed_precision), batch_norm():
                     loss, _, logits = self.wrapped(inputs, labels)
                 self._descend(loss)
                 totals[0] += loss.detach() * len(labels)
@@ -86,7 +91,10 @@ class Trainer:
 
     @torch.no_grad()
     def validate(self, batches: Batches) -> dict[str, float]:
-        """Loss and accuracy, if there are shapes, and `modelnet` mAP, if two share a class."""
+        """Loss and accuracy, if there are shapes, and `modelnet` mAP, if two share a class.
+
+        Each worker gives its own part of the shapes, and gets the scores of them all.
+        """
         self.learner.eval()
         loss_sum, right, found, classes = 0.0, 0, [], []
         for batch in batches:
@@ -97,6 +105,12 @@ class Trainer:
             right += int((logits.argmax(1) == labels).sum())
             found.append(descriptors.cpu().numpy())
             classes += [self.spec.classes[label] for label in labels.tolist()]
+        if self.parallel:
+            parts: list[Any] = [None] * distributed.get_world_size()
+            distributed.all_gather_object(parts, (loss_sum, right, found, classes))
+            losses, rights, vectors_by_worker, names = zip(*parts, strict=True)
+            loss_sum, right = sum(losses), sum(rights)
+            found, classes = list(chain(*vectors_by_worker)), list(chain(*names))
         if not classes:
             return {}
         results = {"loss": loss_sum / len(classes), "accuracy": right / len(classes)}
