@@ -9,7 +9,7 @@ from vnn_core.metrics.measures import precisions
 from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.vectors import VectorIndex
 
-GROUPS = 20  # of the jackknife
+GROUPS = 50  # of the jackknife
 STANDARD_ERRORS = 2
 FIRST_PAGE = 10  # results
 SOMEWHAT_ALIKE = 0.2  # of the likeness of a query's nearest classmate
