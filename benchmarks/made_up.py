@@ -18,13 +18,17 @@ def file_of(number: int) -> str:
     return f"class{number % CLASSES:02}/{number // 100_000}/{number:07}.off"
 
 
+def mesh_of(number: int) -> bytes:
+    """A tetrahedron of its own height."""
+    corners = f"0 0 0\n1 0 0\n0 1 0\n0 0 {1 + number / 1e6}\n"
+    return f"OFF\n4 4 0\n{corners}3 0 2 1\n3 0 1 3\n3 1 2 3\n3 2 0 3\n".encode()
+
+
 def write_files(folder: Path, numbers: range) -> None:
-    """Tetrahedra, each of its own height."""
     for number in numbers:
         if not (file := folder / file_of(number)).parent.exists():
             file.parent.mkdir(parents=True)
-        corners = f"0 0 0\n1 0 0\n0 1 0\n0 0 {1 + number / 1e6}\n"
-        file.write_text(f"OFF\n4 4 0\n{corners}3 0 2 1\n3 0 1 3\n3 1 2 3\n3 2 0 3\n")
+        file.write_bytes(mesh_of(number))
 
 
 def skip_drawing(
@@ -35,7 +39,7 @@ def skip_drawing(
     for start in range(0, len(records), BATCH):
         outcomes = {}
         for record in records[start : start + BATCH]:
-            content = hashlib.sha256(record.id.encode()).hexdigest()
+            content = hashlib.sha256(mesh_of(int(record.id[-11:-4]))).hexdigest()
             outcomes[record.id] = Outcome(
                 "ok", record.paths, None, shape_key(content, "z"), content, "z"
             )
@@ -51,17 +55,24 @@ def build_released(source: str, store: str) -> None:
 
     import vnn
     from vnn_core.retrieval.index import Index
+    from vnn_core.store.store import Store
 
     def no_index(opened: Any, name: str, *_: object) -> None:
         for file in ("items.parquet", "vectors.faiss"):
             (Index(opened, name).folder / file).write_bytes(b"")
 
+    def judged(model: str, *_: object) -> None:
+        Store.open(store).models.replace(model, [{"model": model, "verdict": "rejected"}])
+
     with (
+        patch("vnn.pipelines.train.embed_keys"),
         patch("vnn.pipelines.render.map_files", skip_drawing),
         patch("vnn.pipelines.release.embed_keys"),
         patch.object(Index, "build", no_index),
     ):
-        vnn.embed(source, store, "parts", "z", "folders", confirm=True)
+        vnn.render(source, store, "parts", "z", "folders", confirm=True)
+        with patch("vnn.pipelines.train._run_workers", judged), patch("vnn.pipelines.train.with_view_groups"):
+            vnn.nightly(store)
 
 
 if __name__ == "__main__":

@@ -147,7 +147,7 @@ def main(work: Path, count: int = 1_000_000) -> None:
         environment, old = unpack_release(work / "code"), work / "released"
         first = "-m", "vnn", "embed", work / "first", f"--store={old}", "--catalog=parts", "--up=z"
         for command in (first, (made_up.__file__, source, old)):
-            subprocess.run([sys.executable, "-P", *command], env=environment, check=True)
+            subprocess.run([sys.executable, "-P", *command], env=environment, cwd=work, check=True)
         released = night(f"5b05482, no change in {some}", old, environment) / some
 
         made_up.write_files(source, range(some, count))
