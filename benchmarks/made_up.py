@@ -71,7 +71,10 @@ def build_released(source: str, store: str) -> None:
         patch.object(Index, "build", no_index),
     ):
         vnn.render(source, store, "parts", "z", "folders", confirm=True)
-        with patch("vnn.pipelines.train._run_workers", judged), patch("vnn.pipelines.train.with_view_groups"):
+        with (
+            patch("vnn.pipelines.train._run_workers", judged),
+            patch("vnn.pipelines.train.with_view_groups"),
+        ):
             vnn.nightly(store)
 
 

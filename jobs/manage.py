@@ -25,12 +25,11 @@ def rollback(run: Run, store: str) -> Summary:
     current = model_row(run.store, require_release(run.store).model) or {}
     for row in (*lineage.earlier_models(run.store), current | {"classes": None}):
         if row["classes"]:
-            earlier = lineage.open_or_forget(run.store, row["model"])
+            earlier = lineage.open_if_whole(run.store, row["model"])
         else:
             earlier = untrained_model(run, Recipe.model_validate_json(row["recipe"]))
         if earlier and earlier.id != current["model"]:
-            update_model(run.store, current["model"], override=lineage.ROLLED_BACK)
-            return _switch_to(run, earlier)
+            return _switch_to(run, earlier, lineage.ROLLED_BACK)
     raise VnnError("there is no earlier model to go back to")
 
 
@@ -48,9 +47,10 @@ def remove_catalog(run: Run, store: str, name: str) -> Summary:
     return run.summary(f"removed catalog {name}", name)
 
 
-def _switch_to(run: Run, model: StoredModel) -> Summary:
-    release = publish_model(run, model)
-    if model.spec.head:
-        update_model(run.store, model.id, override=lineage.CHOSEN)
+def _switch_to(run: Run, model: StoredModel, word_on_the_old: str | None = None) -> Summary:
+    before, release = current_release(run.store), publish_model(run, model)
+    lineage.note_choice(run.store, model_row(run.store, (before or release).model) or {}, model)
+    if before and word_on_the_old:
+        update_model(run.store, before.model, override=word_on_the_old)
     refresh_neighbours(run)
     return run.summary(f"release {release.release} uses model {model.id}", model=model.id)

@@ -9,6 +9,7 @@ from vnn.pipelines.steps.ingest import ingest
 from vnn.pipelines.steps.models import resolve_recipe
 from vnn_core.errors import VnnError
 from vnn_core.store.catalogs import read_catalogs
+from vnn_core.store.upkeep import drop_lost_files
 
 
 @stage
@@ -22,6 +23,9 @@ def nightly(
 ) -> Summary:
     """Update every catalog from its source, retrain, and promote a better model."""
     recipe, problems = resolve_recipe(run, preset, config), []
+    for table in (table for table in run.store.tables if table.spec.keyed):
+        if count := drop_lost_files(table):
+            say(f"{table.folder}: {count} files are missing or cut short, and are made again")
     for entry in read_catalogs(run.store, None).values():
         if entry.kind == "photos" and not entry.train:
             continue  # they were only queries

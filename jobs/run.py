@@ -81,11 +81,8 @@ def run(
 def publish_and_retrain(run: Run, recipe: Recipe, workers: int | None) -> Release:
     """The shapes come first, so that a training that fails or is killed holds none of them up."""
     publish_shapes(run, recipe)
-    try:
-        retrain(run, recipe, workers)
-    except Exception:
-        refresh_neighbours(run)
-        raise
+    refresh_neighbours(run)
+    retrain(run, recipe, workers)
     refresh_neighbours(run)
     return require_release(run.store)
 

@@ -103,6 +103,7 @@ def redraw_batch(
     records: Iterable[ShapeRecord], reader: Reader, job: RedrawJob, guard: Guard
 ) -> list[DataFile]:
     """Write views of stored shapes, under their keys, where their files are still the same."""
+    written = set[tuple[str, int]]()
 
     def rows() -> Iterator[pa.Table]:
         for record in records:
@@ -111,7 +112,8 @@ def redraw_batch(
                 if (fetched := fetch(record, reader)).content_hash != content_hash:
                     continue
                 mesh, colours, _ = _read(fetched, record, job.recipe)
-                for group in groups:
+                for group in [group for group in groups if (key, group) not in written]:
+                    written.add((key, group))  # identical files share their rows
                     views = _views(fetched, mesh, colours, job.recipe, record.up, group)
                     row = _view_row(group_key(key, group) if group else key, job.part, views, mesh)
                     yield job.store.views.to_arrow([row])
@@ -159,15 +161,18 @@ def _view_row(key: str, part: str, views: np.ndarray, mesh: Mesh | None) -> dict
 
 def up_evidence_batch(
     records: Iterable[ShapeRecord], reader: Reader, _job: None, guard: Guard
-) -> list[np.ndarray]:
-    """Evidence of the up axis from each readable mesh whose file declares none."""
+) -> list[np.ndarray | None]:
+    """Evidence of the up axis from each mesh that declares none; None if it cannot be had now."""
     from vnn_core.rendering.upright import up_evidence
 
-    evidence = []
+    evidence: list[np.ndarray | None] = []
     for record in records:
-        with guard(), suppress(Refused):
-            mesh = fetch(record, reader).mesh()
-            evidence += [] if mesh.up else [up_evidence(mesh)]
+        try:
+            with guard():
+                mesh = fetch(record, reader).mesh()
+                evidence += [] if mesh.up else [up_evidence(mesh)]
+        except Refused as refusal:
+            evidence += [None] if isinstance(refusal, Unavailable) else []
     return evidence
 
 

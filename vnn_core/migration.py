@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from deltalake import DeltaTable, Field
 from deltalake.exceptions import DeltaError
-from deltalake.transaction import CommitProperties
+from deltalake.transaction import CommitProperties, PostCommitHookProperties
+from safetensors import SafetensorError
 
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
@@ -64,7 +65,7 @@ def _upgrade(store: Store) -> None:
     history = releases(store)
     for model, release in {release.model: release for release in history}.items():
         # An index that was already damaged gets no manifest: it is reported, and built again.
-        with suppress(KeyError, FileNotFoundError, ValueError, RuntimeError):
+        with suppress(KeyError, FileNotFoundError, ValueError, RuntimeError, SafetensorError):
             manifest = found[model]
             if release == history[-1]:
                 manifest = _with_index(store, release, manifest)
@@ -151,7 +152,11 @@ def _partition_descriptors(table: Table, models: dict[str, Manifest]) -> None:
             table.spec.partition,
             storage_options=table.folder.delta_options,
             commit_properties=CommitProperties(max_commit_retries=0),
+            # A checkpoint would let Delta Lake delete the old log, which lists the files.
+            post_commithook_properties=PostCommitHookProperties(False, False),
         )
+    if table.files():
+        return
     while log.metadata().partition_columns != ["model"]:
         log.load_as_version(log.version() - 1)
     files = [

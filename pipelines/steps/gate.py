@@ -9,7 +9,7 @@ from vnn.pipelines.runtime.runs import Run, say
 from vnn.pipelines.runtime.tasks import map_tasks
 from vnn.pipelines.steps.encode import describe
 from vnn.pipelines.steps.models import fit, untrained_model
-from vnn.pipelines.steps.publish import publish_model
+from vnn.pipelines.steps.publish import publish_instead
 from vnn_core.gate.folds import Retraining
 from vnn_core.gate.verdicts import Contestant, judge, label_problem
 from vnn_core.models.presets import Recipe
@@ -35,7 +35,7 @@ def retrain(run: Run, recipe: Recipe, workers: int | None) -> None:
             trial.decide(None)
     else:
         candidate = fit(run, recipe, examples, workers)
-        say(f"model {candidate.id}: {trial.decide(candidate)}")
+        say(f"model {candidate.id}: {Trial(run, recipe, examples).decide(candidate)}")
 
 
 class Trial:
@@ -43,7 +43,7 @@ class Trial:
 
     def __init__(self, run: Run, recipe: Recipe, examples: Examples) -> None:
         self.run, self.examples = run, examples
-        current = lineage.current_model(run.store)
+        self.current = current = lineage.current_model(run.store)
         self.incumbent = current if current and current.spec.head else None
         self._recipe = current.recipe if current else recipe
 
@@ -71,7 +71,6 @@ class Trial:
         store, incumbent = self.run.store, self.incumbent
         if candidate and lineage.is_settled(store, row := model_row(store, candidate.id) or {}):
             return lineage.standing(row)
-        chosen = incumbent and lineage.is_chosen(store, incumbent)
         if candidate and incumbent and candidate.id == incumbent.id:
             incumbent = None  # it has yet to show that it beats the untrained model
         with self.run.phase("gate"):
@@ -81,16 +80,26 @@ class Trial:
                 self._contestant(incumbent) if incumbent else None,
                 self._contestant(candidate, is_new=True) if candidate else None,
             )
-        fallback = self.incumbent if chosen else self.untrained
+        fallback = self.untrained if self._can_unseat() else self.incumbent
         winner = {"candidate": candidate, "incumbent": incumbent}.get(role, fallback)
         assert winner
-        publish_model(self.run, winner)
+        if publish_instead(self.run, winner, self.current).model != winner.id:
+            return "not judged: another model was released meanwhile"
         if self.incumbent and winner is self.untrained:
             say(f"search goes back from model {self.incumbent.id} to the untrained one")
         verdict = f"{'promoted' if role == 'candidate' else 'rejected'}: {reason}"
         if candidate:
             update_model(store, candidate.id, verdict=verdict, winner=lineage.role_of(winner))
         return verdict
+
+    def _can_unseat(self) -> bool:
+        """Only its own catalogs' labels can, and unsound ones only if it has never won."""
+        if not self.incumbent:
+            return True
+        row = model_row(self.run.store, self.incumbent.id) or {}
+        if row["override"] == lineage.CHOSEN or set(row["catalogs"]) - set(self.examples.catalogs):
+            return False
+        return row["winner"] != row["model"] or not self.label_problem()
 
     def _contestant(self, model: StoredModel, is_new: bool = False) -> Contestant:
         store, row = self.run.store, model_row(self.run.store, model.id) or {}

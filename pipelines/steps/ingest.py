@@ -1,10 +1,11 @@
 """Step: bring a catalog's shapes and views up to date with its source. No other changes one."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 import numpy as np
 
@@ -19,10 +20,9 @@ from vnn_core.catalogs.sources import Source
 from vnn_core.errors import VnnError
 from vnn_core.policy.sources import list_catalog, photo_catalog, shape_catalog
 from vnn_core.rendering.recipe import PICTURES, Pictures, RenderRecipe
-from vnn_core.settings import fingerprint
 from vnn_core.store.catalogs import Catalog, LabelSource, save_catalog
 from vnn_core.store.keys import views_partition
-from vnn_core.store.samples import OUTGROWN
+from vnn_core.store.samples import OUTGROWN, drift
 from vnn_core.store.shapes import Outcome, ShapeUpdate
 
 if TYPE_CHECKING:
@@ -79,51 +79,55 @@ def ingest(
     found = f"{len(records)} {entry.kind}; layout: {listing.layout}; skipped: {skipped or 0}"
     say(f"{entry.catalog}: {found}")
     with run.phase("render"):
-        entry = _with_up_axis(entry, update, lambda: update.stale(rendered))
-        up = entry.estimated_up or "z"
-        stale = update.stale(rendered, up, same_recipe=colour)  # only it reads the textures
+        # Only a read for a colour recipe notes a shape's textures.
+        stale = update.stale(rendered, entry.estimated_up or "z", same_recipe=colour)
+        if not entry.up and entry.kind == "shapes" and (stale or entry.up_sample is None):
+            entry = _with_up_axis(entry, records, source)
+            stale = update.stale(rendered, entry.estimated_up or "z", same_recipe=colour)
         run.counts.update(listed=len(records), read=len(stale), rendered=0, removed=update.removed)
         save_catalog(store, replace(entry, layout=listing.layout))
         if stale:
             from vnn_core.ingest import RenderJob
 
             known = np.sort(rendered.to_numpy().astype("S32"))
-            _render(run, stale, update, RenderJob(store, recipe, part, up, known))
+            _render(
+                run, stale, update, RenderJob(store, recipe, part, entry.estimated_up or "z", known)
+            )
         update.save()
     _report(run, update, entry)
     return update.readable_count()
 
 
-def _with_up_axis(
-    entry: Catalog, update: ShapeUpdate, unread: Callable[[], list[ShapeRecord]]
-) -> Catalog:
-    """Estimate the axis if there is none yet, and again whenever the catalog has outgrown it."""
-    count = len(update.records)
-    if entry.up or entry.kind == "photos":
-        return entry
-    if (entry.estimated_from or 0) <= (1 - OUTGROWN) * count:
-        estimate = _estimate_up(update.records, update.source) or entry.estimated_up
-        return replace(entry, estimated_up=estimate, estimated_from=count)
-    if not entry.estimated_up and (estimate := _estimate_up(new := unread(), update.source)):
-        return replace(entry, estimated_up=estimate, estimated_from=len(new))
-    return entry
-
-
-def _estimate_up(records: list[ShapeRecord], source: Source) -> Axis | None:
-    """The up axis of the files that have none given or declared, from a sample of each format."""
-    by_format = defaultdict(list)
-    for record in sorted(records, key=lambda record: fingerprint(record.id)):
-        if not (record.up or record.is_views or record.error):
+def _with_up_axis(entry: Catalog, records: list[ShapeRecord], source: Source) -> Catalog:
+    """Estimate the axis of the files that declare none, if any format has outgrown its sample."""
+    by_format, then = defaultdict(list), defaultdict(list)
+    for record in records:
+        if not (record.up or record.error):
             by_format[suffix(record.paths[0])].append(record)
-    if not by_format:
-        return None
+    for name in entry.up_sample or ():
+        then[name.partition(":")[0]].append(name)
+    samples = {
+        kind: heapq.nsmallest(UP_SAMPLE, own, key=lambda record: crc32(record.id.encode()))
+        for kind, own in sorted(by_format.items())
+        if not own[0].is_views
+    }
+    now = {
+        kind: [f"{kind}:{source.size(record.paths[0])}:{record.id}" for record in sample]
+        for kind, sample in samples.items()
+    }
+    if all(drift(then[kind], names) < OUTGROWN for kind, names in now.items()):
+        return replace(entry, up_sample=entry.up_sample or [])
     from vnn_core.ingest import up_evidence_batch
     from vnn_core.rendering.upright import choose_up
 
-    mixed = filter(None, chain.from_iterable(zip_longest(*by_format.values())))
+    mixed = filter(None, chain.from_iterable(zip_longest(*samples.values())))
     results = map_files(up_evidence_batch, list(islice(mixed, UP_SAMPLE)), source, None)
-    evidence = [row for result in results if isinstance(result, list) for row in result]
-    return choose_up(np.array(sorted(map(tuple, evidence)))) if evidence else None
+    asked = [row for result in results if isinstance(result, list) for row in result]
+    evidence = sorted(tuple(row) for row in asked if row is not None)
+    # Where files are archived, a new axis could not be applied to them.
+    if evidence and (len(evidence) == len(asked) or not entry.estimated_up):
+        entry = replace(entry, estimated_up=choose_up(np.array(evidence)))
+    return replace(entry, up_sample=[*chain(*now.values())])
 
 
 def _render(run: Run, records: list[ShapeRecord], update: ShapeUpdate, job: "RenderJob") -> None:

@@ -56,11 +56,12 @@ def untrained_model(run: Run, recipe: Recipe) -> StoredModel:
     encoding, sample = Encoding(spec.render, spec.encoder), sample_of(shapes["key"])
     inputs = fingerprint(encoding.partition, spec)
     for row in lineage.fitted_models(store, inputs, sample, OUTGROWN):
-        if model := lineage.open_or_forget(store, row["model"]):
+        if model := lineage.open_if_whole(store, row["model"]):
             return model
     encode(run, shapes.filter(among(shapes["key"], sample)), encoding)
     model_id = fingerprint(encoding.partition, spec, sample)
-    if not lineage.open_or_forget(store, model_id):
+    lineage.forget_if_damaged(store, model_id)
+    if not lineage.open_if_whole(store, model_id):
         fitted = Model.untrained(spec, features_of(store, encoding.partition, sample))
         save_model(store, model_id, fitted, recipe)
     update_model(store, model_id, verdict=lineage.UNTRAINED, inputs=inputs, sample=sample)
@@ -71,7 +72,8 @@ def fit(run: Run, recipe: Recipe, examples: Examples, workers: int | None = None
     """The model that these examples and this recipe give, trained unless it is stored."""
     store, encoding = run.store, Encoding(recipe.render, recipe.encoder)
     model_id = fingerprint(encoding.partition, recipe, examples.train)
-    if not lineage.open_or_forget(store, model_id):
+    lineage.forget_if_damaged(store, model_id)
+    if not lineage.open_if_whole(store, model_id):
         shown = with_view_groups(run, examples, recipe)
         keys = [example.key for example in (*shown.train, *shown.validation)]
         if recipe.train.frozen:

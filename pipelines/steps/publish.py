@@ -10,7 +10,7 @@ from vnn_core.errors import Damaged, VnnError
 from vnn_core.models.presets import Recipe
 from vnn_core.photos.classes import class_key
 from vnn_core.photos.plan import PhotoPlan, plan_photos
-from vnn_core.policy.lineage import note_switch
+from vnn_core.policy.lineage import current_model, note_switch, role_of
 from vnn_core.policy.retention import Retention
 from vnn_core.publishing import build_manifest
 from vnn_core.store.catalogs import read_catalogs
@@ -28,6 +28,16 @@ def publish_shapes(run: Run, recipe: Recipe) -> Release:
 
 def publish_model(run: Run, model: StoredModel) -> Release:
     return _publish(run, lambda: model)
+
+
+def publish_instead(run: Run, model: StoredModel, rival: StoredModel | None) -> Release:
+    """Release the model, unless another job or a person has replaced its rival meanwhile."""
+
+    def choose() -> StoredModel:
+        current = current_model(run.store)
+        return current if current and role_of(current) != (rival and role_of(rival)) else model
+
+    return _publish(run, choose)
 
 
 def encode_for_photos(run: Run, plan: PhotoPlan) -> None:

@@ -1,10 +1,13 @@
 """Nothing that a store derives outlives a change to what it was derived from."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import vnn
 from tests.lifetime.helpers import searchable, write_shapes
+from tests.service.conftest import ORDINARY
 from tests.stages.helpers import new_shape
 from vnn_core.meshes.reading import read_mesh
 from vnn_core.models import config, encoding, model
@@ -15,6 +18,12 @@ from vnn_core.synthetic import off_bytes
 
 pytestmark = pytest.mark.usefixtures("cluster")
 CHAIR = "chair/000.off"
+
+
+def write_y_up(folder, numbers):
+    for number in numbers:
+        mesh = read_mesh(new_shape(("chair", "table")[number % 2], number), "x.off")
+        (folder / f"{number}.off").write_bytes(off_bytes(mesh.vertices @ TO_Z_UP["y"], mesh.faces))
 
 
 def negated(function):
@@ -74,9 +83,7 @@ def test_a_store_begun_with_one_file_ends_as_one_built_at_once(tmp_path):
     source, grown, whole = tmp_path / "shapes", str(tmp_path / "grown"), str(tmp_path / "whole")
     vnn.embed(write_shapes(source, [0]), grown, preset="tiny")
     assert vnn.status(grown).catalogs[0]["up"] == "z"
-    for number in range(1, 24):
-        mesh = read_mesh(new_shape(("chair", "table")[number % 2], number), "x.off")
-        (source / f"{number}.off").write_bytes(off_bytes(mesh.vertices @ TO_Z_UP["y"], mesh.faces))
+    write_y_up(source, range(1, 24))
     for store in (grown, whole):
         vnn.embed(str(source), store, preset="tiny")
     assert {item["up"] for item in searchable(grown).values()} == {"y"}
@@ -112,6 +119,30 @@ def test_a_damaged_file_is_reported_and_made_again(plain, tmp_path, pattern, dam
     vnn.nightly(store)
     assert vnn.status(store).searchable == 24
     assert vnn.Searcher(store).search(CHAIR) == hits
+
+
+@pytest.mark.parametrize("table", ["views", "features", "descriptors"])
+def test_a_tables_file_that_is_cut_short_is_reported_and_made_again(plain, tmp_path, table):
+    _, store = plain
+    next((tmp_path / "store" / table).glob("part-*")).write_bytes(b"")
+    with pytest.raises(vnn.VnnError, match="damaged"):
+        vnn.status(store)
+    vnn.nightly(store)
+    assert vnn.status(store).searchable == 24
+    if table != "features":  # which are made when a model next needs them
+        assert len(getattr(Store.open(store), table).read()) == 24
+
+
+def test_one_file_of_a_format_does_not_fix_its_axis_among_files_that_declare_theirs(tmp_path):
+    source, store = tmp_path / "shapes", str(tmp_path / "store")
+    write_shapes(source, [0])
+    for number in range(40):
+        shutil.copy(ORDINARY / "same/glb_plain.glb", source / f"{number}.glb")
+    vnn.render(str(source), store, preset="tiny")
+    assert vnn.status(store).catalogs[0]["up"] == "z"
+    write_y_up(source, range(1, 24))
+    vnn.render(str(source), store, preset="tiny")
+    assert vnn.status(store).catalogs[0]["up"] == "y"
 
 
 def test_vacuum_drops_nothing_while_the_current_manifest_is_damaged(plain, tmp_path):

@@ -6,6 +6,10 @@ import pytest
 
 import vnn
 from tests.lifetime.helpers import TINY, is_trained, write_manifest, write_shapes
+from vnn.pipelines.steps import gate
+from vnn_core.gate.verdicts import Verdict
+from vnn_core.store.registry import update_model
+from vnn_core.store.store import Store
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -68,3 +72,53 @@ def test_the_first_model_can_be_rolled_back_even_after_a_vacuum(trained):
     assert not is_trained(store)
     with pytest.raises(vnn.VnnError, match="no earlier model"):
         vnn.models(store, "rollback")
+
+
+def always(winner, meanwhile=lambda: None):
+    """In place of the gate's statistics."""
+    return lambda *_: (meanwhile(), Verdict(winner, "as the test says"))[1]
+
+
+def reopen_verdict(store):
+    """Returns the serving model, of which the gate and its owner have now said nothing."""
+    opened, model = Store.open(store), vnn.status(store).model
+    update_model(opened, model, verdict=None, winner=None, override=None)
+    return model
+
+
+def test_the_next_night_does_not_undo_a_persons_choice(trained, monkeypatch):
+    _, store = trained
+    model, [untrained] = (
+        reopen_verdict(store),
+        (r for r in vnn.models(store).rows if not r["classes"]),
+    )
+    monkeypatch.setattr(gate, "judge", always("candidate"))
+    assert vnn.nightly(store).model == model
+    vnn.models(store, "promote", untrained["model"])
+    assert vnn.nightly(store).model == untrained["model"]
+    assert "set aside" in vnn.train(store).message
+
+
+def test_a_verdict_does_not_undo_a_rollback_that_came_meanwhile(trained, monkeypatch):
+    _, store = trained
+    reopen_verdict(store)
+    monkeypatch.setattr(gate, "judge", always("candidate", lambda: vnn.models(store, "rollback")))
+    vnn.nightly(store)
+    assert not is_trained(store)
+
+
+def test_a_model_that_never_won_gives_way_to_the_untrained_one(trained, monkeypatch):
+    _, store = trained
+    reopen_verdict(store)
+    monkeypatch.setattr(gate, "judge", always("untrained"))
+    vnn.nightly(store)
+    assert not is_trained(store)
+
+
+def test_unsound_labels_of_another_catalog_unseat_no_model(trained, files, tmp_path, monkeypatch):
+    _, store = trained
+    update_model(Store.open(store), model := reopen_verdict(store), winner=model)
+    sellers = [(file, f"seller {number % 3}") for number, file in enumerate(files[:12])]
+    monkeypatch.setattr(gate, "label_problem", lambda *_: "unsound")
+    monkeypatch.setattr(gate, "judge", always("untrained"))
+    assert vnn.run(write_manifest(tmp_path / "sellers.csv", sellers), store, up="z").model == model

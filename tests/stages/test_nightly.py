@@ -68,10 +68,10 @@ def retrained(trained_store, catalog, tmp_path_factory):
 
 
 def newest_verdict(store):
-    """The last model, the gate's word on it, and its gain in validation mAP."""
-    row = vnn.models(store).rows[-1]
-    word, new, old = re.match(r"(\w+): validation mAP (\S+) against (\S+)", row["verdict"]).groups()
-    return row["model"], word, float(new) - float(old)
+    """The last trained model, the gate's word on it, and its gain over its last rival."""
+    row = [row for row in vnn.models(store).rows if row["classes"]][-1]
+    new, old = re.findall(r"first tier (\S+) against (\S+)", row["verdict"])[-1]
+    return row["model"], row["verdict"].partition(":")[0], float(new) - float(old)
 
 
 def searchable(store):
@@ -159,6 +159,10 @@ def test_three_nights_then_a_rollback_and_a_vacuum(retrained, trained_store, tmp
         vnn.models(store, "promote", candidate)
     vnn.models(store, "rollback")
     assert (vnn.status(store).model, searchable(store)) == (vnn.status(trained_store).model, after)
+    vnn.vacuum(store, keep_hours=0)
+    assert len(opened.views.read()) == len(after)
+    vnn.models(store, "rollback")
+    assert vnn.Searcher(store).model.spec.head is None
     vnn.vacuum(store, keep_hours=0)
     assert len(opened.views.read()) == len(opened.descriptors.read()) == len(after)
     with pytest.raises(vnn.VnnError, match="no earlier model"):

@@ -4,8 +4,10 @@
 """
 
 import json
+import os
 import shutil
 import tarfile
+import time
 from contextlib import suppress
 from itertools import count
 from unittest.mock import patch
@@ -105,3 +107,22 @@ def test_a_store_that_cannot_be_written_names_the_cure(store):
         pytest.raises(vnn.VnnError, match="right to write"),
     ):
         vnn.Searcher(store)
+
+
+def test_an_old_log_at_the_brink_of_a_checkpoint_is_upgraded(store):
+    """Every hundredth commit lets Delta Lake delete the logs of over 30 days ago."""
+    while (table := DeltaTable(store / "descriptors")).version() < 98:
+        table.create_write_transaction([], "append", table.schema(), "model")
+    for file in (store / "descriptors/_delta_log").iterdir():
+        os.utime(file, (time.time() - 40 * 86400,) * 2)
+    assert len(open_store(store).descriptors.read()) == 24
+
+
+@pytest.mark.parametrize("name", ["photos.safetensors", "vectors.faiss", "statistics.safetensors"])
+def test_what_was_damaged_before_is_reported_and_made_again(store, name):
+    for file in store.rglob(name):
+        file.write_bytes(b"")
+    with pytest.raises(vnn.VnnError, match="damaged"):
+        vnn.status(str(store))
+    vnn.catalogs(str(store), "remove", "photos")  # which makes a release, and needs no source
+    assert vnn.status(str(store)).searchable == 12

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from typer import Option
 
 from vnn.pipelines.runtime import options
+from vnn_core.errors import Damaged
 from vnn_core.migration import open_store
 from vnn_core.store.catalogs import Catalog, read_catalogs
 from vnn_core.store.manifests import check_index
@@ -18,6 +19,7 @@ from vnn_core.store.shape_rows import in_order
 from vnn_core.store.shapes import conflicts
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
+from vnn_core.store.upkeep import lost_files
 from vnn_core.text import one_line, text_table
 
 RUNS_SHOWN = 5
@@ -59,6 +61,9 @@ def status(
     if release:
         check_index(opened, release.index)
         open_model(opened, release.model)
+    for table in (table for table in opened.tables if table.spec.keyed):
+        if lost := lost_files(table):
+            raise Damaged(f"{table.folder / lost[0]} is missing or damaged: run `vnn nightly`")
     runs = opened.runs.read_files(opened.runs.files()[-RUNS_SHOWN:]).sort_by("started").to_pylist()
     return Status(
         store=opened.root.uri,

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from vnn_core.errors import VnnError
+from vnn_core.errors import Damaged, VnnError
 from vnn_core.models.blending import fit_familiarity, search_vectors
 from vnn_core.models.config import FORMAT_VERSION, ModelSpec
 from vnn_core.models.statistics import Arrays, fit_general, general_vectors, softmax, unit
@@ -63,9 +63,9 @@ class Model:
                 files[ENCODER_FILE] if spec.encoder.weights else None,
             )
         except KeyError as error:
-            raise VnnError(f"the model is damaged: it lacks {error}") from error
+            raise Damaged(f"the model is damaged: it lacks {error}") from error
         except (ValueError, TypeError, SafetensorError) as error:
-            raise VnnError(f"the model is damaged: {error}") from error
+            raise Damaged(f"the model is damaged: {error}") from error
 
     def to_files(self) -> dict[str, bytes]:
         files = {

@@ -1,6 +1,7 @@
 """Which stored model stands for a recipe and a catalog, and which one a rollback returns to."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,20 +42,23 @@ def fitted_models(store: Store, inputs: str, sample: list[str], most_drift: floa
     ]
 
 
-def open_or_forget(store: Store, model_id: str) -> StoredModel | None:
-    """A model whose files are damaged loses them and its verdict, and so is made again."""
-    if not (model_row(store, model_id) or {}).get("folder"):
-        return None
-    try:
-        return open_model(store, model_id)
-    except Damaged:
+def open_if_whole(store: Store, model_id: str) -> StoredModel | None:
+    """None for a model that is unknown, deleted or damaged."""
+    with suppress(Damaged):
+        if (model_row(store, model_id) or {}).get("folder"):
+            return open_model(store, model_id)
+    return None
+
+
+def forget_if_damaged(store: Store, model_id: str) -> None:
+    """Make way for the same model to be made again, and judged again."""
+    if (model_row(store, model_id) or {}).get("folder") and not open_if_whole(store, model_id):
         update_model(store, model_id, folder=None, verdict=None, winner=None)
-        return None
 
 
 def current_model(store: Store) -> StoredModel | None:
     release = current_release(store)
-    return open_or_forget(store, release.model) if release else None
+    return open_if_whole(store, release.model) if release else None
 
 
 def is_chosen(store: Store, model: StoredModel) -> bool:
@@ -117,7 +121,11 @@ def standing(row: Row) -> str:
     """What became of a model, in words."""
     if row["override"] == ROLLED_BACK:
         return "rolled back; `vnn models promote` brings it back"
-    return "promoted: on request" if row["override"] == CHOSEN else str(row["verdict"])
+    if row["override"] == CHOSEN:
+        return "promoted: on request"
+    if row["verdict"].startswith("promoted") and row["winner"] != row["model"]:
+        return "set aside on request; `vnn models promote` brings it back"
+    return str(row["verdict"])
 
 
 def note_switch(store: Store, old: str, new: str) -> None:
@@ -125,6 +133,16 @@ def note_switch(store: Store, old: str, new: str) -> None:
     for model_id, word in ((old, CHOSEN), (new, ROLLED_BACK)):
         if (model_row(store, model_id) or {}).get("override") == word:
             update_model(store, model_id, override=None)
+
+
+def note_choice(store: Store, old: Row, new: StoredModel) -> None:
+    """A person has switched models. That opens no verdict, or the next night would undo it."""
+    outgoing = old["model"] if old["classes"] else UNTRAINED
+    for row in store.models.rows():
+        if row["winner"] == outgoing or (row["model"] == outgoing and row["verdict"]):
+            update_model(store, row["model"], winner=role_of(new))
+    if new.spec.head:
+        update_model(store, new.id, override=CHOSEN)
 
 
 def earlier_models(store: Store) -> Iterator[Row]:

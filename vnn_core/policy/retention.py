@@ -9,7 +9,7 @@ from itertools import count, takewhile
 
 from vnn_core.duplicates.records import METHOD, keys_in_use
 from vnn_core.errors import Damaged
-from vnn_core.policy.lineage import earlier_models, open_or_forget
+from vnn_core.policy.lineage import earlier_models, open_if_whole
 from vnn_core.publishing import model_encodings
 from vnn_core.store import upkeep
 from vnn_core.store.encoders import unneeded_files
@@ -93,7 +93,7 @@ class Retention:
     def _encoder_files(self) -> set[str]:
         """Those that a model with weights may use; all of them while there is no such model."""
         store, folder = self.store, self.store.root / "encoders"
-        models = filter(None, (open_or_forget(store, row["model"]) for row in store.models.rows()))
+        models = filter(None, (open_if_whole(store, row["model"]) for row in store.models.rows()))
         specs = [encoding.encoder for model in models for encoding in model_encodings(model)]
         unneeded = set(unneeded_files(store.root, specs) if specs else ())
         return {

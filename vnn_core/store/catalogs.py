@@ -22,7 +22,7 @@ class Catalog:
     train: bool = False  # whether its labels are trained on
     kind: Kind = "shapes"
     multimodal: bool = False  # whether its shapes have vision-language features
-    estimated_from: int | None = None  # how many shapes it had when the axis was estimated
+    up_sample: list[str] | None = None  # the files that the axis was estimated from
 
 
 def read_catalogs(store: Store, kind: Kind | None = "shapes") -> dict[str, Catalog]:

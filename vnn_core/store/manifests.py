@@ -99,13 +99,13 @@ def write_manifest(store: Store, name: str, manifest: Manifest) -> None:
     manifest_file(store, name).write_bytes(manifest.model_dump_json(indent=1).encode())
 
 
-def check_index(store: Store, name: str) -> Manifest:
+def check_index(store: Store, name: str) -> None:
     """Raises `Damaged` unless every file is as it was written."""
     manifest = read_manifest(store, name)
-    for blob in manifest.blobs:
-        if not blob.is_whole(store):
-            raise _damaged(blob.file(store))
-    return manifest
+    lost = [blob.file(store) for blob in manifest.blobs if not blob.is_whole(store)]
+    shapes = (store.shapes.folder / file for file in manifest.shapes)
+    if lost := lost or [file for file in shapes if not file.is_file()]:
+        raise _damaged(lost[0])
 
 
 def file_digest(file: Location) -> str:

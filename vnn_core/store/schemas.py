@@ -38,7 +38,7 @@ CATALOGS = TableSpec(
         train=BOOL,
         kind=TEXT,
         multimodal=BOOL,
-        estimated_from=INT,
+        up_sample=pa.list_(TEXT),
     ),
     partition="catalog",
 )

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from vnn_core.location import Location
+from vnn_core.models.model import Model
 from vnn_core.store.parquet import DataFile, read_chunks
 from vnn_core.store.store import Store
 from vnn_core.store.table import Change, Files, Listed, Table
@@ -20,10 +21,14 @@ SLACK_SECONDS = 5  # Delta Lake counts whole hours, and a cutoff this recent is 
 
 _PARTIAL = r"\.[0-9a-f]{32}\.partial"
 _DATA_FILE = re.compile(rf"part-[0-9a-f]{{32}}\.parquet|{_PARTIAL}")
+_INDEX_FILE = (
+    r"(?:manifest|photos)\.json|(?:items|names)\.parquet|vectors\.faiss|photos\.safetensors"
+)
+_MODEL_FILE = "|".join(map(re.escape, Model.FILES))
 # Below each of these folders: the name that says whether a file is in use, then the file.
 _ARTEFACTS = {
-    "indexes": rf"([0-9a-f]{{16}}/(?:\w+\.(?:faiss|parquet|json|safetensors)|{_PARTIAL}))",
-    "weights": rf"([0-9a-f]{{16}}-[0-9a-f]{{8}})/(model\.json|\w+\.safetensors|{_PARTIAL})",
+    "indexes": rf"([0-9a-f]{{16}}/(?:{_INDEX_FILE}|{_PARTIAL}))",
+    "weights": rf"([0-9a-f]{{16}}-[0-9a-f]{{8}})/({_MODEL_FILE}|{_PARTIAL})",
     "encoders": r"(.+/(?:[0-9a-f]{40}|own)/(?:graph-[0-9a-f]{16}|weights))",
     "checkpoints": rf"([0-9a-f]{{16}})(\.safetensors|-[0-9a-f]{{16}}/.+)|{_PARTIAL}",
     "running": rf"([0-9a-f]{{16}})\.json|{_PARTIAL}",
@@ -40,6 +45,21 @@ def drop_partitions(table: Table, needed: Container[str], cutoff: float, check: 
     unused = [file.name for file in files if file.part not in needed and file.part not in recent]
     if unused:
         _swap(table, unused, [], check)
+
+
+def lost_files(table: Table) -> list[str]:
+    """The files of a table that are missing, or not of the size that was committed."""
+    listed, selector = table.listing(), fs.FileSelector(table.folder.path, allow_not_found=True)
+    sizes = {info.base_name: info.size for info in table.folder.filesystem.get_file_info(selector)}
+    lost = {file.name for file in listed if sizes.get(file.name) != file.size}
+    return sorted(lost.intersection(table.files() if lost else ()))  # less those merged meanwhile
+
+
+def drop_lost_files(table: Table) -> int:
+    """For a table that caches work. The next job then makes their rows again."""
+    if lost := lost_files(table):
+        _swap(table, lost, [], lambda: None)
+    return len(lost)
 
 
 def compact(table: Table, keys: Container[str] | None = None, check: Check = lambda: None) -> int:
