@@ -42,5 +42,6 @@ bench: install
 
 bench-gpu: install
 	$(BENCH).encode $(DATA)/modelnet10 --device cuda --shapes 2048
+	$(BENCH).feed gpu $(DATA)/modelnet10
 	$(BENCH).fine_tune $(DATA)/modelnet10
 	$(BENCH).precision $(DATA)/modelnet10 $(DATA)/psb-train --device cuda --seeds 8

@@ -25,7 +25,7 @@ from benchmarks.testbed import CHECKOUT, RAY_SETTINGS, SMALL_OBJECT_STORE
 from vnn.pipelines.runtime.nodes import free_port, kill_with_children, loopback_head
 
 NODES_PER_GROUP, IDLE_SECONDS = 2, 10
-WORK = {"_work_for_a_while": "render", "MapWorker": "encode", "RayTrainWorker": "train"}
+WORK = {"_work_for_a_while": "render", "MapWorker": "encode or describe", "RayTrainWorker": "train"}
 AUTOSCALER = {
     "RAY_FAKE_CLUSTER": "1",
     "RAY_enable_autoscaler_v2": "1",  # as `ray up` sets it

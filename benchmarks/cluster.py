@@ -72,6 +72,8 @@ def main(folder: Path, local_store: str, up: str = "z") -> None:
         with autoscaling_cluster(settings) as cluster:
             scaled = main_job(cluster, f"s3://{BUCKET}/catalogs/{folder.name}", up)
             print(f"the nodes of each kind of work: {cluster.places()}")
+            for run in minio.rows(f"{STORE}/runs"):
+                print(f"devices of {run['command']}: {json.loads(run['config']).get('devices')}")
             cluster.wait_until_empty()
             print("no worker node is left")
     print(f"model: {scaled['model']} on the cluster, {local.model} locally")
