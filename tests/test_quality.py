@@ -29,9 +29,8 @@ def test_the_untrained_model_on_the_princeton_benchmark(real_data, tmp_path):
     rows = [(f, label, "test") for label in sorted(by_class)[::3] for f in by_class[label][:4]]
     vnn.embed(write_manifest(tmp_path / "psb.csv", rows, COLUMNS), store := str(tmp_path / "store"))
     scored = vnn.evaluate(store, protocol="psb")
-    print(scored)
     assert (scored.queries, vnn.status(store).catalogs[0]["up"]) == (120, "y")
-    assert scored.metrics["FT"] > 0
+    assert scored.metrics["FT"] > 0.775
 
 
 def test_a_trained_model_on_modelnet_and_its_photos(real_data, tmp_path):

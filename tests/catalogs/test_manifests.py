@@ -7,7 +7,7 @@ import pytest
 
 from tests.catalogs.files import fetch_all, meshes, off, summary, write
 from vnn_core.catalogs import manifests
-from vnn_core.catalogs.scanning import scan
+from vnn_core.catalogs.scanning import scan, scan_photos
 from vnn_core.errors import VnnError
 
 FILES = meshes("z/b, big.off", "a/café.off")
@@ -157,3 +157,11 @@ def test_label_options(tmp_path):
     uri = scan_manifest(tmp_path, CSV).source.uri
     assert summary(uri, "folders") == [("007", "z", None), ("2", "a", "test")]
     assert summary(uri, "none") == [("007", None, None), ("2", None, "test")]
+
+
+def test_a_manifest_of_photos_takes_photos_and_no_meshes(tmp_path):
+    for name in ("a.jpg", "b.off"):
+        (tmp_path / name).write_bytes(b"x")
+    (manifest := tmp_path / "photos.csv").write_text("path,label\na.jpg,chair\nb.off,chair")
+    errors = [record.error for record in scan_photos(str(manifest)).records]
+    assert errors == [None, "not a photo, by its name"]

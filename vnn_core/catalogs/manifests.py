@@ -50,7 +50,7 @@ def is_manifest(path: str) -> bool:
 
 
 def read_manifest(
-    manifest: Location, entry: FileEntry, skipped: Counter[str]
+    manifest: Location, entry: FileEntry, skipped: Counter[str], photos: bool = False
 ) -> tuple[Source, Layout]:
     """Paths become full URIs. A row that makes no sense stops everything, and is named."""
     if entry.size > MAX_MANIFEST_BYTES:
@@ -60,7 +60,7 @@ def read_manifest(
     except OSError as error:
         raise VnnError(f"{manifest}: cannot be read: {error}") from error
     table = _TABLE_READERS[names.suffix(manifest.name)](data, manifest.uri, _COLUMNS, "path")
-    records = _records(manifest, table.rows, skipped)
+    records = _records(manifest, table.rows, skipped, photos)
     files = _look_up([record.paths[0] for record in records if not record.error])
     ignored = f" (ignored columns: {', '.join(table.ignored)})" if table.ignored else ""
     source = PickedSource(manifest, files, ManifestReader(manifest.parent))
@@ -68,7 +68,7 @@ def read_manifest(
 
 
 def _records(
-    manifest: Location, rows: Iterable[tables.Row], skipped: Counter[str]
+    manifest: Location, rows: Iterable[tables.Row], skipped: Counter[str], photos: bool
 ) -> list[ShapeRecord]:
     folder = manifest.parent
     by_id: dict[str, tuple[str, ShapeRecord]] = {}
@@ -78,7 +78,7 @@ def _records(
             skipped["row without a path"] += any(row.values())
             continue
         try:
-            record = _record(row, folder)
+            record = _record(row, folder, photos)
         except Refused as cause:
             raise VnnError(f"{manifest}: {place}: {cause}") from None
         first_place, first = by_id.setdefault(record.id, (place, record))
@@ -103,7 +103,7 @@ def _is_footer(row: dict[str, str]) -> bool:
     return "." not in row["path"] and len(row) > 1 and sum(map(bool, row.values())) == 1
 
 
-def _record(row: dict[str, str], folder: Location) -> ShapeRecord:
+def _record(row: dict[str, str], folder: Location, photos: bool) -> ShapeRecord:
     for column, value in row.items():
         if not value.isprintable() and _NOT_TEXT.search(value):
             raise Refused(f"the {column} {value[:80]!r} holds a line break or a control character")
@@ -112,7 +112,7 @@ def _record(row: dict[str, str], folder: Location) -> ShapeRecord:
     path = row["path"].replace("\\", "/")
     path = path if "://" in path else posixpath.normpath(path)
     try:
-        uri, error = _resolve(path, folder), None
+        uri, error = _resolve(path, folder, photos), None
     except Refused as cause:
         uri, error = path, str(cause)
     return ShapeRecord(
@@ -126,9 +126,9 @@ def _record(row: dict[str, str], folder: Location) -> ShapeRecord:
     )
 
 
-def _resolve(path: str, folder: Location) -> str:
-    if not names.is_3d(path):
-        raise Refused("not a 3D file, by its name")
+def _resolve(path: str, folder: Location, photos: bool) -> str:
+    if not (names.is_image if photos else names.is_3d)(path):
+        raise Refused(f"not a {'photo' if photos else '3D file'}, by its name")
     if path.startswith(S3_SCHEME) and "/" in path.removeprefix(S3_SCHEME).lstrip("/"):
         return path
     if "://" in path:

@@ -60,7 +60,7 @@ def scan_photos(source: str) -> Listing:
     location, skipped = Location.parse(source), Counter[str]()
     entry = location.entry()
     if entry and is_manifest(location.name):
-        files, layout = read_manifest(location, entry, skipped)
+        files, layout = read_manifest(location, entry, skipped, photos=True)
     elif entry and not names.is_archive(location.name):
         raise VnnError(f"{location}: give a folder, an archive or a manifest of photos")
     else:
