@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from benchmarks.testbed import BUCKET, Minio
 
@@ -15,11 +16,11 @@ TABLES = {
     "descriptors": ("model key", ""),
     "models": ("model", "shapes classes"),
     "epochs": ("model epoch metric", ""),
-    "releases": ("release", "model index shapes"),
+    "releases": ("release", "model shapes"),
     "rankings": ("evaluation id", "label"),
     "curves": ("evaluation recall", ""),
     "metrics": ("evaluation label metric", ""),
-    "neighbours": ("catalog id rank", "index"),
+    "neighbours": ("catalog id rank", "neighbour_id"),
 }
 RESUMED = "train/resumed after"  # a metric that only an interrupted training has
 
@@ -37,14 +38,38 @@ def differences(minio: Minio, clean: str, faulty: str) -> Iterator[str]:
             contents.append(by_key)
         if contents[0] != contents[1]:
             yield f"{table} differs: {len(contents[0])} rows when clean, {len(contents[1])} now"
+    if searchable(minio, clean) != searchable(minio, faulty):
+        yield "the current releases hold different shapes"
+
+
+def manifests(minio: Minio, store: str) -> list[dict[str, Any]]:
+    """Each release's, oldest first."""
+    releases = sorted(minio.rows(f"{store}/releases"), key=lambda row: row["release"])
+    return [json.loads(minio.get(f"{store}/indexes/{r['index']}/manifest.json")) for r in releases]
+
+
+def searchable(minio: Minio, store: str) -> list[tuple[str, ...]]:
+    """The catalog, id and key of each shape that the current release lists and has a vector of."""
+
+    def names(files: Iterable[str]) -> set[tuple[str, ...]]:
+        rows = (row for f in files for row in minio.file_rows(f, "catalog", "id", "key"))
+        return {tuple(row.values()) for row in rows}
+
+    found: set[tuple[str, ...]] = set()
+    for manifest in manifests(minio, store)[-1:]:
+        segments = manifest["spaces"]["search"]["segments"]
+        found = names(f"{store}/shapes/{name}" for name in manifest["shapes"])
+        found &= names(f"{store}/indexes/{segment['names']['path']}" for segment in segments)
+    return sorted(found)
 
 
 def release_is_whole(minio: Minio, store: str) -> bool:
     files = minio.objects(f"{store}/indexes/")
     return all(
-        f"{store}/indexes/{release['index']}/{name}" in files
-        for release in minio.rows(f"{store}/releases")
-        for name in ("items.parquet", "vectors.faiss")
+        f"{store}/indexes/{blob['path']}" in files
+        for manifest in manifests(minio, store)
+        for segment in manifest["spaces"]["search"]["segments"]
+        for blob in segment.values()
     )
 
 

@@ -1,6 +1,7 @@
 """Steps: train a candidate, and let search use whichever model the gate prefers."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +11,9 @@ from vnn.pipelines.runtime.tasks import map_tasks
 from vnn.pipelines.steps.encode import describe
 from vnn.pipelines.steps.models import fit, untrained_model
 from vnn.pipelines.steps.publish import publish_instead
-from vnn_core.gate.folds import Retraining
+from vnn_core.gate.folds import Fold, Retraining
 from vnn_core.gate.verdicts import Contestant, judge, label_problem
+from vnn_core.models.apart import call_apart
 from vnn_core.models.presets import Recipe
 from vnn_core.policy import lineage
 from vnn_core.store.arrays import features_of, read_descriptors
@@ -116,7 +118,7 @@ class Trial:
         seen = self.examples.train_rows  # all that it may have trained on
         if 0 < len(row["sample"] or ()) < SAMPLE:
             seen = seen.filter(among(lineage.labelled_keys(seen), row["sample"]))
-        retraining = Retraining(model.recipe, model.spec.classes, features, map_tasks)
+        retraining = Retraining(model.recipe, model.spec.classes, features, _map_on_torch)
         return Contestant(
             vectors,
             model.spec.ranking,
@@ -124,3 +126,8 @@ class Trial:
             proven=row["winner"] == model.id or row["override"] == lineage.CHOSEN,
             retraining=retraining if is_new and model.recipe.train.frozen else None,
         )
+
+
+def _map_on_torch(work: Callable[[Fold], np.ndarray], folds: list[Fold]) -> Iterator[np.ndarray]:
+    """Ray reuses its workers, and this one may have ranked with FAISS."""
+    return map_tasks(partial(call_apart, work), folds)

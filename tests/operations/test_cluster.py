@@ -18,6 +18,7 @@ import joblib
 import pytest
 from botocore.exceptions import ClientError
 
+from benchmarks.audit import searchable
 from benchmarks.faults import commit
 from benchmarks.proxy import Proxy
 from benchmarks.testbed import BUCKET, CHECKOUT, shape_id
@@ -158,8 +159,7 @@ def test_two_jobs_with_overlapping_catalogs_lose_nothing_and_double_nothing(
     release = max(minio.rows("store/shared/releases"), key=lambda row: row["release"])
     described = minio.rows("store/shared/descriptors", "key", "model")
     assert sorted(row["key"] for row in described if row["model"] == release["model"]) == keys
-    items = minio.file_rows(f"store/shared/indexes/{release['index']}/items.parquet")
-    assert sorted((row["catalog"], row["id"]) for row in items) == expected
+    assert [names[:2] for names in searchable(minio, "store/shared")] == expected
 
     run(nodes, CHECKOUT, "vnn.jobs.vacuum", store, "--keep-hours=0")
     views = "store/shared/views"

@@ -14,6 +14,7 @@ from tests.stages.helpers import new_shape, private_copy
 from vnn_core.location import Location
 from vnn_core.store.heartbeats import heartbeat
 from vnn_core.store.store import Store
+from vnn_core.synthetic import CLASSES
 
 CHAIR = "chair/train/chair_0001.off"
 
@@ -45,25 +46,16 @@ def searching(store):
 
 @pytest.fixture(scope="module")
 def retrained(trained_store, catalog, tmp_path_factory):
-    """A store and its source, the night after unlike classes were merged.
-
-    Only a model that learnt the new labels ranks these well, so the gate has a clear choice.
-    """
+    """A store and its source, the night after the untrained model met a better candidate."""
     folder = tmp_path_factory.mktemp("retrained")
     source, store = private_copy(trained_store, catalog, folder)
-    for kind, label in {
-        "chair": "chair",
-        "mug": "chair",
-        "table": "table",
-        "lamp": "table",
-    }.items():
-        for file in source.glob(f"{kind}/*/*.off"):
-            file.rename(source / label / file.parent.name / file.name)
-        (source / label / "val").mkdir(exist_ok=True)
-        for seed in range(100, 106):
-            (source / label / f"val/{kind}_{seed}.off").write_bytes(new_shape(kind, seed))
-    (longer := folder / "longer.yaml").write_text("train: {epochs: 20}")
-    vnn.nightly(store, "tiny", str(longer), confirm=True)
+    vnn.models(store, "rollback")
+    for label in CLASSES[:4]:
+        (source / label / "val").mkdir()
+        for seed in range(100, 112):
+            (source / label / f"val/{seed}.off").write_bytes(new_shape(label, seed))
+    (longer := folder / "longer.yaml").write_text("train: {epochs: 30}")
+    vnn.nightly(store, "tiny", str(longer))
     return store, source, str(longer)
 
 
@@ -95,7 +87,7 @@ def test_a_better_candidate_is_promoted_but_not_again_after_a_rollback(retrained
     assert vnn.nightly(store, "tiny", config).model == vnn.status(store).model != candidate
 
 
-def test_three_nights_then_a_rollback_and_a_vacuum(retrained, trained_store, tmp_path):
+def test_three_nights_then_a_rollback_and_a_vacuum(retrained, tmp_path):
     source, store = private_copy(*retrained[:2], tmp_path)
     first = vnn.status(store).model
     (spoilt := tmp_path / "spoilt.yaml").write_text("train: {rate: 1.0e-9, epochs: 1}")
@@ -158,11 +150,7 @@ def test_three_nights_then_a_rollback_and_a_vacuum(retrained, trained_store, tmp
     with pytest.raises(vnn.VnnError, match="deleted by"):
         vnn.models(store, "promote", candidate)
     vnn.models(store, "rollback")
-    assert (vnn.status(store).model, searchable(store)) == (vnn.status(trained_store).model, after)
-    vnn.vacuum(store, keep_hours=0)
-    assert len(opened.views.read()) == len(after)
-    vnn.models(store, "rollback")
-    assert vnn.Searcher(store).model.spec.head is None
+    assert (vnn.Searcher(store).model.spec.head, searchable(store)) == (None, after)
     vnn.vacuum(store, keep_hours=0)
     assert len(opened.views.read()) == len(opened.descriptors.read()) == len(after)
     with pytest.raises(vnn.VnnError, match="no earlier model"):
