@@ -45,5 +45,7 @@ def test_a_trained_model_on_modelnet_and_its_photos(real_data, tmp_path):
     vnn.models(store, "promote", vnn.train(store).model)
     plain, search = (vnn.evaluate(store, protocol="modelnet", space=s) for s in ("plain", "search"))
     by_photo = vnn.evaluate(store, queries="photos")
-    print(plain, search, by_photo, sep="\n")
     assert (plain.queries, by_photo.queries) == (60, 24)
+    assert plain.metrics["mAP"] > 0.81
+    assert search.metrics["mAP"] > 0.85
+    assert by_photo.metrics["FT"] > 0.75

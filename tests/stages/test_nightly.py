@@ -52,18 +52,18 @@ def retrained(trained_store, catalog, tmp_path_factory):
     vnn.models(store, "rollback")
     for label in CLASSES[:4]:
         (source / label / "val").mkdir()
-        for seed in range(100, 112):
-            (source / label / f"val/{seed}.off").write_bytes(new_shape(label, seed))
-    (longer := folder / "longer.yaml").write_text("train: {epochs: 30}")
+        for seed, split in enumerate(["train"] * 16 + ["val"] * 50, 100):
+            (source / label / f"{split}/{seed}.off").write_bytes(new_shape(label, seed))
+    (longer := folder / "longer.yaml").write_text("train: {epochs: 15}")
     vnn.nightly(store, "tiny", str(longer))
     return store, source, str(longer)
 
 
 def newest_verdict(store):
-    """The last trained model, the gate's word on it, and its gain over its last rival."""
+    """The last trained model, the gate's word on it, its first tier and its rival's."""
     row = [row for row in vnn.models(store).rows if row["classes"]][-1]
     new, old = re.findall(r"first tier (\S+) against (\S+)", row["verdict"])[-1]
-    return row["model"], row["verdict"].partition(":")[0], float(new) - float(old)
+    return row["model"], row["verdict"].partition(":")[0], float(new), float(old)
 
 
 def searchable(store):
@@ -80,16 +80,16 @@ def assert_neighbours_equal_search(store, k):
 
 def test_a_better_candidate_is_promoted_but_not_again_after_a_rollback(retrained, tmp_path):
     (_, store), config = private_copy(*retrained[:2], tmp_path), retrained[2]
-    candidate, verdict, gain = newest_verdict(store)
+    candidate, verdict, score, untrained = newest_verdict(store)
     assert (candidate, verdict) == (vnn.status(store).model, "promoted")
-    assert gain > 0.05
+    assert score - untrained > 0.05
     vnn.models(store, "rollback")
     assert vnn.nightly(store, "tiny", config).model == vnn.status(store).model != candidate
 
 
 def test_three_nights_then_a_rollback_and_a_vacuum(retrained, tmp_path):
     source, store = private_copy(*retrained[:2], tmp_path)
-    first = vnn.status(store).model
+    first, _, best, _ = newest_verdict(store)
     (spoilt := tmp_path / "spoilt.yaml").write_text("train: {rate: 1.0e-9, epochs: 1}")
     with searching(store) as answered:
         releases = [answered()]
@@ -110,9 +110,9 @@ def test_three_nights_then_a_rollback_and_a_vacuum(retrained, tmp_path):
         summary = vnn.nightly(store, "tiny", str(spoilt))
         counts = summary.counts
         assert (counts["rendered"], counts["encoded"], summary.model) == (1, 1, first)
-        candidate, verdict, gain = newest_verdict(store)
+        candidate, verdict, score, _ = newest_verdict(store)
         assert verdict == "rejected"
-        assert gain < -0.05
+        assert score - best < -0.05
         after = searchable(store)
         assert before.keys() - after.keys() == {f"chair/train/chair_000{n}.off" for n in (3, 5)}
         assert after["table/train/moved.off"]["label"] == "table"
