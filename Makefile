@@ -36,6 +36,7 @@ bench: install
 	$(BENCH).serve mesh build/bench/store $(MESHES)
 	$(BENCH).serve scale build/bench/store
 	$(BENCH).large $(DATA)/modelnet10 build/bench
+	$(BENCH).nightly build/bench
 	$(BENCH).index
 	$(BENCH).readers
 	$(BENCH).scoring

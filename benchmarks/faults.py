@@ -86,7 +86,13 @@ def plan(seed: int, weak_recipe: Path) -> list[Step]:
 
     views, features, descriptors, checkpoint, weights = (
         (on_workers, place)
-        for place in ("views/part", "features/part", "descriptors/part", CHECKPOINT, "weights/")
+        for place in (
+            "views/part",
+            "features/part",
+            "descriptors/part",
+            CHECKPOINT,
+            "weights/.+head",
+        )
     )
     index, switch = (on_driver, "indexes/"), (on_driver, commit("releases"))
 
@@ -103,7 +109,7 @@ def plan(seed: int, weak_recipe: Path) -> list[Step]:
         Step(f"embed {extra}", faults(views, features, *commits("descriptors"), switch)),
         Step("evaluate --catalog=main", faults(*commits("rankings", "metrics"))),
         Step("neighbours -k 3", faults((on_workers, "neighbours/part"))),
-        Step(  # a better model: the switch changes model and index together
+        Step(  # another recipe: the switch changes model and index together
             "nightly --preset=tiny",
             faults(views, *commits("shapes"), weights, descriptors, index, switch, switch, switch),
             add=range(144, 156),
@@ -208,7 +214,7 @@ def main(small_disk: Path, seed: int = 0) -> None:
         two_node_cluster(minio.job_environment(proxy.port)) as cluster,
     ):
         weak_recipe = cluster.folder / "weak.yaml"
-        weak_recipe.write_text("train: {rate: 1.0e-9}")
+        weak_recipe.write_text("train: {rate: 1.0e-9}\nranking: {shortlist: 50}")
         findings = run_steps(plan(seed, weak_recipe), minio, proxy, cluster)
         models = {row["model"] for row in minio.rows(f"{FAULTY}/releases")}
     if findings.faults.total() < FEWEST_FAULTS or len(models) < 2:

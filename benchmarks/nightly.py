@@ -26,6 +26,7 @@ import vnn
 from benchmarks import made_up
 from benchmarks.released import unpack_release
 from benchmarks.turns import busy_seconds, timed
+from vnn_core.location import Location
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.statistics import GENERAL_SIZE, unit
 from vnn_core.policy import lineage
@@ -87,8 +88,10 @@ def build(work: Path, source: Path, name: str) -> Path:
 
 def night(title: str, store: Path, environment: Mapping[str, str] | None = None) -> float:
     """CPU seconds of the whole machine, since Ray's processes are not the command's children."""
-    before, busy = _sizes(store), busy_seconds()
     command = [sys.executable, "-P", "-m", "vnn", "nightly", f"--store={store}"]
+    for _ in Location.parse(store.parent / "parts").walk():  # warms the system's cache
+        pass
+    before, busy = _sizes(store), busy_seconds()
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     seconds, after = busy_seconds() - busy, _sizes(store)
     written = sum(size for file, size in after.items() if file not in before)

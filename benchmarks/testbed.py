@@ -91,7 +91,7 @@ class Minio:
         self.s3.put_object(Bucket=BUCKET, Key=key, Body=data)
 
     def put_shapes(self, prefix: str, numbers: Iterable[int]) -> None:
-        """Numbered shapes in ModelNet's layout. A label covers two kinds, so training helps."""
+        """Numbered shapes in ModelNet's layout. A label covers two kinds."""
         for number in numbers:
             mesh = make_shape(CLASSES[number % 6], np.random.default_rng(number))
             self.put(f"{prefix}/{shape_id(number)}", off_bytes(*mesh))

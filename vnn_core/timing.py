@@ -1,5 +1,6 @@
 """Seconds per phase, and work that repeats by the clock."""
 
+import gc
 import threading
 import time
 from collections import defaultdict
@@ -35,6 +36,18 @@ class Stopwatch:
         if self._open:
             self.seconds[self._open[-1]] += now - self._changed
         self._changed = now
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For a block that makes millions of lasting objects, which it would walk again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, FileEntry, Location, printable
 from vnn_core.meshes.formats import UNSUPPORTED_SUFFIXES
 from vnn_core.meshes.reading import read_mesh
+from vnn_core.timing import collector_paused
 
 Labels = Literal["auto", "folders", "none"]
 
@@ -31,6 +32,7 @@ class Listing:
     source: Source
 
 
+@collector_paused()
 def scan(source: str, labels: Labels = "auto") -> Listing:
     """All the shapes in a folder, S3 prefix, archive, manifest or mesh file, or a VnnError."""
     location = Location.parse(source)
