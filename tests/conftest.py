@@ -72,7 +72,7 @@ def location(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder that VNN_TEST_DATA names: modelnet10, originals, psb-train, photos and the like."""
+    """The folder that VNN_TEST_DATA names: modelnet10, psb-train, photos and the like."""
     if not os.environ.get("VNN_TEST_DATA"):
         pytest.skip("VNN_TEST_DATA is not set")
     return Path(os.environ["VNN_TEST_DATA"])
