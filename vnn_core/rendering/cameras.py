@@ -21,8 +21,11 @@ TO_Z_UP: dict[Axis, list[list[int]]] = {
 }
 
 
-def to_z_up(points: np.ndarray, up: Axis) -> np.ndarray:
-    return points @ np.array(TO_Z_UP[up], np.float32).T
+Pose = Axis | np.ndarray  # the axis that is up, or any rotation (3, 3) that stands the mesh up
+
+
+def to_z_up(points: np.ndarray, pose: Pose) -> np.ndarray:
+    return points @ np.array(TO_Z_UP[pose] if isinstance(pose, str) else pose, np.float32).T
 
 
 @cache
