@@ -12,7 +12,7 @@ _HOMES = {
     "embed": "vnn.pipelines.embed",
     "evaluate": "vnn.pipelines.evaluate",
     "export": "vnn.cli.export",
-    "mesh_views": "vnn.cli.queries",
+    "mesh_views": "vnn.cli.views",
     "models": "vnn.cli.manage",
     "neighbours": "vnn.pipelines.neighbours",
     "nightly": "vnn.jobs.nightly",

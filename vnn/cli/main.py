@@ -6,10 +6,11 @@ from typing import Any
 from vnn.cli.demo import demo
 from vnn.cli.export import export
 from vnn.cli.manage import catalogs, models
-from vnn.cli.queries import search, views
+from vnn.cli.queries import search
 from vnn.cli.score import score
 from vnn.cli.serve import serve
 from vnn.cli.status import status
+from vnn.cli.views import views
 from vnn.jobs.nightly import nightly
 from vnn.jobs.reproduce.vnn_paper import reproduce
 from vnn.jobs.run import run
