@@ -6,7 +6,7 @@ import hashlib
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,19 +16,22 @@ from vnn_core.catalogs.readers import FolderReader, Missing, Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused
 from vnn_core.location import Location
-from vnn_core.meshes.reading import read_mesh, side_file_names
+from vnn_core.meshes.reading import read_model, side_file_names
+from vnn_core.meshes.side_files import SideFiles
 
 if TYPE_CHECKING:
     from vnn_core.meshes.mesh import Mesh
+    from vnn_core.meshes.model import Model, Part
 
 
 @dataclass(frozen=True)
 class Fetched:
-    paths: tuple[str, ...]  # every file read: the mesh and then its side files, or the views
+    paths: tuple[str, ...]  # the mesh and then its buffers, or the views
     contents: tuple[bytes, ...] = field(repr=False)
-    side_names: tuple[str, ...]  # what the mesh calls its side files
+    side_names: tuple[str, ...]  # what the mesh calls its buffers
     reader: Reader = field(repr=False)
-    content_hash: str
+    content_hash: str  # of `contents`
+    _further: dict[str, bytes] = field(default_factory=dict, repr=False)  # side files, by path
 
     @property
     def data(self) -> bytes:
@@ -39,8 +42,21 @@ class Fetched:
         return file_name(self.paths[0])
 
     def mesh(self) -> Mesh:
-        side_files = dict(zip(self.side_names, self.contents[1:], strict=True))
-        return read_mesh(self.data, self.name, side_files)
+        """The whole of what the file shows."""
+        return self._model.mesh
+
+    def parts(self, every: bool = False) -> list[Part]:
+        """The distinct components of an assembly, or with `every` of any file that has several."""
+        return self._model.parts(every)
+
+    def files(self) -> dict[str, bytes]:
+        """Every file of a mesh by its path, with its materials, textures and referenced parts."""
+        self._model.load_textures()
+        return dict(zip(self.paths, self.contents, strict=True)) | self._further
+
+    @cached_property
+    def _model(self) -> Model:
+        return read_model(self.data, self.name, SideFiles(self.side_file))
 
     def views(self, view_shape: tuple[int, ...]) -> np.ndarray:
         """Ready-made views as uint8, resized to grey (V, H, W) or colour (V, H, W, 3)."""
@@ -62,7 +78,11 @@ class Fetched:
 
     def side_file(self, name: str) -> bytes:
         """Read a further file that the mesh names, such as a texture."""
-        return _read_side_file(self.reader, self.paths[0], name)[1]
+        if name in self.side_names:
+            return self.contents[1 + self.side_names.index(name)]
+        path, data = _read_side_file(self.reader, self.paths[0], name)
+        self._further[path] = data
+        return data
 
 
 def fetch(record: ShapeRecord, reader: Reader) -> Fetched:

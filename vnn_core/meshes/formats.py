@@ -1,13 +1,36 @@
 """Which files are meshes, and how large they may be."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
 from vnn_core.errors import Refused
 
-# Part of the key of stored views: raise it when some file reads as a different mesh.
+
+class Format(NamedTuple):
+    suffixes: str
+    version: int  # raise it when some file of this format reads as another scene
+
+
+# By the module of this package that reads them, with `read(data, side_files) -> Scene`.
+FORMATS = {
+    "off": Format(".off", 2),
+    "obj": Format(".obj", 2),
+    "stl": Format(".stl", 2),
+    "ply": Format(".ply", 2),
+    "threemf": Format(".3mf", 2),
+    "gltf": Format(".gltf .glb", 2),
+    "dae": Format(".dae", 2),
+    "fbx": Format(".fbx", 2),
+    "step": Format(".step .stp .stpz", 2),
+}
+SHOWING_VERSION = 1  # raise it when some scene gives another mesh, whatever its format
 READER_VERSION = 1
 
-MESH_SUFFIXES = frozenset(
-    {".off", ".obj", ".stl", ".ply", ".gltf", ".glb", ".3mf", ".dae", ".step", ".stp", ".fbx"}
-)
+READER_OF_SUFFIX = {
+    suffix: reader for reader, known in FORMATS.items() for suffix in known.suffixes.split()
+}
+MESH_SUFFIXES = frozenset(READER_OF_SUFFIX)
 
 # 3D files that a catalog reports as refused, where it would skip any other file.
 _UNSUPPORTED = {
@@ -43,7 +66,6 @@ _UNSUPPORTED = {
     "VRM": ".vrm",
     "bare Draco": ".drc",
     "zipped COLLADA": ".kmz .zae",
-    "zipped STEP": ".stpz",
     "U3D": ".u3d",
     "voxel": ".vox .binvox",
     "point cloud": ".pcd .las .laz .e57 .xyz .splat",
@@ -61,11 +83,34 @@ MAX_EXPANSION = 250  # of a zipped part; meshes expand 5 to 30 times
 MAX_LINE_BYTES = 64 << 20
 MAX_NUMBERS = 170_000_000  # in an ASCII PLY file or one COLLADA list
 MAX_XML_TAGS = 12_000_000  # in a COLLADA file
+MAX_SIDE_FILES = 10_000  # asked for by one file; together they may hold MAX_FILE_BYTES
+MAX_TEXTURE_PIXELS = 8192 * 16384  # a larger texture is done without
+MAX_HELD_TEXELS = 64 << 20  # of all the textures of a shape, which are scaled down to fit
+MAX_PARTS = 2_000  # distinct parts of one file
+ALWAYS_SMALL_BYTES = 16 << 20  # up to here, any expansion is allowed
+
+
+def format_suffix(name: str) -> str:
+    """The extension that tells a file's format, in lower case: `.step` for `a.STEP.gz`."""
+    _, dot, extension = name.rpartition("/")[2].lower().removesuffix(".gz").rpartition(".")
+    return dot + extension if dot else ""
+
+
+def reader_version(name: str) -> str:
+    """Changes when a file of this name may read differently. Empty if it is no mesh."""
+    reader = READER_OF_SUFFIX.get(format_suffix(name))
+    return f"{FORMATS[reader].version}.{SHOWING_VERSION}" if reader else ""
 
 
 def check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise Refused(f"too large: {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}")
+
+
+def check_expansion(expanded: int, compressed: int) -> None:
+    check_size(expanded)
+    if expanded > max(ALWAYS_SMALL_BYTES, MAX_EXPANSION * compressed):
+        raise Refused(f"too large: the archive expands over the limit of {MAX_EXPANSION} times")
 
 
 def check_counts(vertices: int = 0, triangles: int = 0, instances: int = 0) -> None:
@@ -82,3 +127,24 @@ def check_holds(needed: int, held: int) -> None:
     """Compares what a header promises with what follows it, in any unit."""
     if needed > held:
         raise Refused("truncated: the header claims more than the file holds")
+
+
+@contextmanager
+def refusing_malformed() -> Iterator[None]:
+    """Readers take a file's structure as its specification gives it; this names where it is not."""
+    import numpy as np
+
+    try:
+        with np.errstate(all="ignore"):  # NaN is judged by `checked_mesh`
+            yield
+    except KeyError as error:
+        raise Refused(f"malformed: a required entry is missing or unknown: {error}") from error
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise Refused(f"malformed: {str(error)[:200]}") from error

@@ -1,12 +1,16 @@
 """The mesh that the rest of the library works on, and the one check that makes it."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused
 from vnn_core.kernels import compiled
+from vnn_core.meshes.appearance import Appearance
 from vnn_core.meshes.formats import check_counts
 
 # A triangle this much lower than it is long is a line, up to the rounding of its file.
@@ -25,10 +29,33 @@ class Mesh:
     dimensions: tuple[float, float, float]  # of the bounding box, in the file's units
     area: float  # in the file's units
     up: Axis | None = None  # what the format declares
+    unit: float | None = None  # millimetres in one of the file's units, if it declares them
+    left_out: tuple[str, ...] = ()  # what the file holds beside this, in words
+    paint: Callable[[], Appearance | None] | None = field(default=None, repr=False)
+
+    @cached_property
+    def appearance(self) -> Appearance | None:
+        """None if the file has no colour. Textures are read and decoded on first use."""
+        return self.paint() if self.paint else None
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the triangles and their size, however the vertices are numbered or shared."""
+        digest = hashlib.sha256(np.array([*self.dimensions, self.unit or 1], np.float32))
+        for start in range(0, len(self.faces), 1 << 16):
+            digest.update(self.vertices.take(self.faces[start : start + (1 << 16)], axis=0))
+        return digest.hexdigest()[:32]
 
 
 def checked_mesh(vertices: np.ndarray, faces: np.ndarray, up: Axis | None = None) -> Mesh:
     """Drops what has no surface, so that it cannot spoil the framing, and normalises the rest."""
+    return checked_surface(vertices, faces, up)[0]
+
+
+def checked_surface(
+    vertices: np.ndarray, faces: np.ndarray, up: Axis | None = None
+) -> tuple[Mesh, np.ndarray]:
+    """The checked mesh, and for each of the given faces whether it is in it."""
     check_counts(len(vertices), len(faces))
     if not len(faces):
         raise Refused("no faces (point cloud or lines)" if len(vertices) else "no faces")
@@ -36,7 +63,8 @@ def checked_mesh(vertices: np.ndarray, faces: np.ndarray, up: Axis | None = None
     vertices = kernel_points(vertices)
 
     kept, used = np.empty_like(faces), np.zeros(len(vertices), np.bool_)
-    kept_count, non_finite, area = _keep_surface(vertices, faces, kept, used)
+    is_kept = np.zeros(len(faces), np.bool_)
+    kept_count, non_finite, area = _keep_surface(vertices, faces, kept, is_kept, used)
     if non_finite == len(faces):
         raise Refused("no finite geometry: every face has a NaN or infinite corner")
     if non_finite > MAX_NON_FINITE_SHARE * len(faces):
@@ -53,7 +81,7 @@ def checked_mesh(vertices: np.ndarray, faces: np.ndarray, up: Axis | None = None
     if size.max() > MAX_EXTENT:
         raise Refused("no finite geometry: the coordinates are too large to measure")
     x, y, z = size.tolist()
-    return Mesh(normalised, kept, (x, y, z), area, up)
+    return Mesh(normalised, kept, (x, y, z), area, up), is_kept
 
 
 def checked_indices(indices: np.ndarray, vertex_count: int) -> np.ndarray:
@@ -86,9 +114,9 @@ def edge(points: np.ndarray, start: int, end: int) -> tuple[float, float, float]
 
 @compiled()
 def _keep_surface(
-    vertices: np.ndarray, faces: np.ndarray, kept: np.ndarray, used: np.ndarray
+    vertices: np.ndarray, faces: np.ndarray, kept: np.ndarray, is_kept: np.ndarray, used: np.ndarray
 ) -> tuple[int, int, float]:
-    """Fills `kept` and `used`. Returns the counts of kept and non-finite faces, and the area."""
+    """Fills the last three. Returns the counts of kept and non-finite faces, and the area."""
     count, non_finite, area = 0, 0, 0.0
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
@@ -104,7 +132,7 @@ def _keep_surface(
         squared_edges += wx * wx + wy * wy + wz * wz
         if twice_area > FLATNESS * squared_edges / 2:
             kept[count, 0], kept[count, 1], kept[count, 2] = a, b, c
-            used[a] = used[b] = used[c] = True
+            is_kept[face] = used[a] = used[b] = used[c] = True
             count += 1
             area += twice_area / 2
     return count, non_finite, area

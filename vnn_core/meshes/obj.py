@@ -7,8 +7,10 @@ import numpy as np
 from vnn_core.errors import Refused
 from vnn_core.meshes.arrays import Growing, gather
 from vnn_core.meshes.formats import MAX_VERTICES, check_counts
-from vnn_core.meshes.mesh import Mesh, checked_indices, checked_mesh
+from vnn_core.meshes.mesh import checked_indices
 from vnn_core.meshes.polygons import triangulate
+from vnn_core.meshes.scenes import Scene
+from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import points, scan_lines, utf8
 
 _KEYWORDS = (b"v", b"f", b"surf")
@@ -19,7 +21,7 @@ _OPEN_LAST_LINE = re.compile(rb"[\r\n][ \t]*+(v[tn]?|f)((?:[ \t][^\r\n#]*+)?)\Z"
 _MAX_UNUSED_SHARE = 0.05
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, side_files: SideFiles) -> Scene:
     text = utf8(data)
     if text[:64].count(0) > 8:
         raise Refused("not a model: binary data where OBJ text should be")
@@ -54,7 +56,7 @@ def read(data: bytes) -> Mesh:
     faces = triangulate(vertices, corners.array(), sizes.array())
     if len(faces) and _is_cut(text, faces, len(vertices)):
         raise Refused("truncated: the file stops in the middle of a line")
-    return checked_mesh(vertices, faces)
+    return Scene.of(vertices, faces)
 
 
 def _is_cut(text: bytes, faces: np.ndarray, vertex_count: int) -> bool:

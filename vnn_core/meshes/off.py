@@ -7,8 +7,10 @@ import numpy as np
 from vnn_core.errors import Refused
 from vnn_core.meshes.arrays import Growing, gather
 from vnn_core.meshes.formats import check_counts, check_holds
-from vnn_core.meshes.mesh import Mesh, checked_indices, checked_mesh
+from vnn_core.meshes.mesh import checked_indices
 from vnn_core.meshes.polygons import triangulate
+from vnn_core.meshes.scenes import Scene
+from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import points, scan_lines, utf8
 
 _GAP = rb"(?:\s|#[^\r\n]*+)*+"
@@ -20,7 +22,7 @@ _HEADER = re.compile(
 )
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, side_files: SideFiles) -> Scene:
     text = utf8(data)
     header = _HEADER.match(text)
     if not header or not header["faces"]:
@@ -53,4 +55,4 @@ def read(data: bytes) -> Mesh:
         seen += len(lines.sizes)
         check_counts(triangles=len(corners) - 2 * len(sizes))
     check_holds(line_count, seen)
-    return checked_mesh(vertices, triangulate(vertices, corners.array(), sizes.array()))
+    return Scene.of(vertices, triangulate(vertices, corners.array(), sizes.array()))

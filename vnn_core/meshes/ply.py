@@ -13,8 +13,9 @@ from vnn_core.errors import Refused
 from vnn_core.kernels import compiled
 from vnn_core.meshes.arrays import gather
 from vnn_core.meshes.formats import check_counts, check_holds
-from vnn_core.meshes.mesh import Mesh, checked_mesh
 from vnn_core.meshes.polygons import strip_faces, triangulate
+from vnn_core.meshes.scenes import Scene
+from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import scan_numbers, utf8
 
 _HEADER_END = re.compile(rb"(?i)[\r\n][ \t]*+end_header[ \t]*+(?:\r\n?|\n)")
@@ -46,7 +47,7 @@ class _Column(NamedTuple):
     sizes: np.ndarray  # of each row's list
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, side_files: SideFiles) -> Scene:
     data = utf8(data)
     if data[:64].lstrip()[:3].lower() != b"ply":
         raise Refused("not a model: no PLY header")
@@ -73,7 +74,7 @@ def read(data: bytes) -> Mesh:
     faces = [
         _faces(kind, columns[kind], vertices) for kind in ("face", "tristrips") if rows.get(kind)
     ]
-    return checked_mesh(vertices, faces[0] if len(faces) == 1 else np.concatenate(faces))
+    return Scene.of(vertices, faces[0] if len(faces) == 1 else np.concatenate(faces))
 
 
 def _faces(kind: str, columns: dict[str, _Column], vertices: np.ndarray) -> np.ndarray:

@@ -1,23 +1,34 @@
 """From a file's bytes to a checked mesh, or to a refusal that names the cause."""
 
 import codecs
+import gzip
+import io
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import zlib
+from collections.abc import Mapping
 from importlib import import_module
-from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.formats import MESH_SUFFIXES, UNSUPPORTED_FORMATS, check_size
+from vnn_core.meshes.formats import (
+    MESH_SUFFIXES,
+    READER_OF_SUFFIX,
+    UNSUPPORTED_FORMATS,
+    check_expansion,
+    check_size,
+    format_suffix,
+    refusing_malformed,
+)
+from vnn_core.meshes.side_files import SideFiles
 
 if TYPE_CHECKING:
     from vnn_core.meshes.mesh import Mesh
+    from vnn_core.meshes.model import Model
+    from vnn_core.meshes.scenes import Scene
 
 _NO_SIDE_FILES: Mapping[str, bytes] = MappingProxyType({})
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-_READER_OF_SUFFIX = {".glb": "gltf", ".stp": "step", ".3mf": "threemf"}
+_GZIP = b"\x1f\x8b\x08"
 # A file that says what it is goes to that format's reader, whatever it is called.
 _SIGNATURES = {
     "gltf": rb"glTF[\x01\x02]\0\0\0",
@@ -31,7 +42,7 @@ _NOT_MODELS = {
     "a Git LFS pointer, not the file: run `git lfs pull`": rb"version https://git-lfs",
     "an HTML page, not a model": rb"(?is)\s*(?:<[?!][^>]*>\s*)*<(?:!doctype html|html|head|body)",
     "a macOS resource fork, not a model": rb"\x00\x05\x16\x07",
-    "a gzip archive, not a model: unpack it": rb"\x1f\x8b\x08",
+    "a gzip archive inside another, not a model: unpack it": _GZIP,
 }
 
 
@@ -40,39 +51,61 @@ def side_file_names(data: bytes, name: str) -> list[str]:
 
     URLs and absolute paths are refused. A path may start with `..`: the caller confines it.
     """
-    if PurePosixPath(name).suffix.lower() not in (".gltf", ".glb") and data[:4] != b"glTF":
+    if format_suffix(name) not in (".gltf", ".glb") and data[:4] != b"glTF":
         return []
-    if _reader_name(data, name) != "gltf":
+    if _reader_name(data := _unpacked(data), name) != "gltf":
         return []
     from vnn_core.meshes.gltf_file import GltfFile
 
-    with _refusing_malformed():
+    with refusing_malformed():
         return GltfFile(data, _NO_SIDE_FILES).side_file_names()
 
 
 def read_mesh(data: bytes, name: str, side_files: Mapping[str, bytes] = _NO_SIDE_FILES) -> "Mesh":
-    """Reads a file, given the bytes of each of its `side_file_names`. Raises only `Refused`."""
-    import numpy as np
+    """The whole of what a file shows, given its side files by their paths from its folder."""
+    return read_model(data, name, SideFiles.of(side_files)).mesh
 
+
+def read_model(data: bytes, name: str, side_files: SideFiles) -> "Model":
+    """Reads a file once, for its mesh and its parts. Raises only `Refused`."""
+    from vnn_core.meshes.model import Model
+
+    return Model(read_scene(data, name, side_files))
+
+
+def read_scene(data: bytes, name: str, side_files: SideFiles) -> "Scene":
+    """All that a file holds, shown or not."""
+    from vnn_core.meshes.mesh import Mesh
+    from vnn_core.meshes.scenes import Scene
+
+    data = _unpacked(data)
     reader_name = _reader_name(data, name)
-    reader = import_module(f"vnn_core.meshes.{reader_name}")
-    with _refusing_malformed(), np.errstate(all="ignore"):  # NaN is judged by `checked_mesh`
-        return reader.read(data, side_files) if reader_name == "gltf" else reader.read(data)
+    read = import_module(f"vnn_core.meshes.{reader_name}").read
+    with refusing_malformed():
+        if read.__annotations__["return"] is not Mesh:
+            return read(data, side_files)
+        buffers = {path: side_files.read(path) for path in side_file_names(data, name)}
+        scene = read(data, buffers) if reader_name == "gltf" else read(data)
+        return Scene(scene.nodes, 1000 if reader_name == "step" else None, scene.up)
 
 
-@contextmanager
-def _refusing_malformed() -> Iterator[None]:
-    """Readers take a file's structure as its specification gives it; this names where it is not."""
+def _unpacked(data: bytes) -> bytes:
+    """What a gzipped file holds, whatever it is called."""
+    if not data.startswith(_GZIP):
+        return data
+    unpacked = io.BytesIO()
     try:
-        yield
-    except KeyError as error:
-        raise Refused(f"malformed: a required entry is missing or unknown: {error}") from error
-    except _MALFORMED as error:
-        raise Refused(f"malformed: {str(error)[:200]}") from error
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while block := file.read(1 << 20):
+                unpacked.write(block)
+                check_expansion(unpacked.tell(), len(data))
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise Refused(f"truncated or malformed gzip data: {error}") from error
+    return unpacked.getvalue()
 
 
 def _reader_name(data: bytes, name: str) -> str:
-    suffix = PurePosixPath(name).suffix.lower()
+    suffix = format_suffix(name)
     if suffix in UNSUPPORTED_FORMATS:
         raise Refused(
             f"unsupported format: {UNSUPPORTED_FORMATS[suffix]} ({suffix}); "
@@ -90,4 +123,4 @@ def _reader_name(data: bytes, name: str) -> str:
     for reader, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return reader
-    return _READER_OF_SUFFIX.get(suffix, suffix[1:])
+    return READER_OF_SUFFIX[suffix]

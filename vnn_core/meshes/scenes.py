@@ -1,20 +1,64 @@
-"""Flattens a scene graph, with its transforms and instancing, into one mesh."""
+"""What every reader returns: a file's objects, where they stand, and what they are made of."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused
 from vnn_core.meshes.formats import check_counts
-from vnn_core.meshes.mesh import Mesh, checked_indices, checked_mesh
+from vnn_core.meshes.materials import PLAIN, Material
 
-Node = TypeVar("Node", bound=Hashable)
+Key = TypeVar("Key", bound=Hashable)
+# Values at each corner of each face, worked out when they are asked for. None: there are none.
+Corners = Callable[[], np.ndarray | None]
 
 IDENTITY = np.eye(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Triangles of one material. Pieces may share their vertices, and nodes their pieces."""
+
+    vertices: np.ndarray  # (V, 3)
+    faces: np.ndarray  # (F, 3), not yet checked
+    material: Material = PLAIN
+    uv: Corners | None = None  # (F, 3, 2); (0, 0) is the texture's bottom left
+    colours: Corners | None = None  # (F, 3, 3), or (F, 1, 3) by face; sRGB from 0 to 1
+
+    @property
+    def is_painted(self) -> bool:
+        return self.material is not PLAIN or self.colours is not None
+
+
+@dataclass(eq=False)
+class Node:
+    """An object or a group. One that is the child of several nodes stands in several places."""
+
+    name: str = ""
+    pieces: list[Piece] = field(default_factory=list)
+    children: list["Node"] = field(default_factory=list)
+    # Into its parent's axes, for column vectors: (4, 4), or (N, 4, 4) for N copies.
+    matrix: np.ndarray = field(default_factory=lambda: IDENTITY)
+    hidden: str | None = None  # why the file does not show it or its children, as in "invisible"
+    negative: bool = False  # it is cut out of its parent and its siblings
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    nodes: list[Node]
+    unit: float | None = None  # millimetres in one unit of the coordinates, if declared
+    up: Axis | None = None  # if declared
+    is_assembly: bool = False  # its objects are parts of their own, without being asked for
+
+    @classmethod
+    def of(cls, vertices: np.ndarray, faces: np.ndarray, colours: Corners | None = None) -> Self:
+        """The scene of a format that has no objects."""
+        return cls([Node(pieces=[Piece(vertices, faces, colours=colours)])])
 
 
 class Part(NamedTuple):
@@ -24,15 +68,15 @@ class Part(NamedTuple):
 
 
 def placements(
-    root: Node, children_of: Callable[[Node], Iterable[tuple[Node, np.ndarray]]]
-) -> dict[Node, np.ndarray]:
+    root: Key, children_of: Callable[[Key], Iterable[tuple[Key, np.ndarray]]]
+) -> dict[Key, np.ndarray]:
     """The world matrices of every node under `root`, one for each path that reaches it.
 
     Paths are counted before any is followed: a few nested nodes can describe billions.
     """
-    children: dict[Node, list[tuple[Node, np.ndarray]]] = {}
+    children: dict[Key, list[tuple[Key, np.ndarray]]] = {}
     links = 0
-    graph, pending = TopologicalSorter[Node]({root: ()}), [root]
+    graph, pending = TopologicalSorter[Key]({root: ()}), [root]
     while pending:
         if (node := pending.pop()) not in children:
             children[node] = []
@@ -50,48 +94,19 @@ def placements(
     for node in order:
         total += paths[node]
         check_counts(instances=total)
-        for child, _ in children[node]:
-            paths[child] += paths[node]
+        for child, matrix in children[node]:
+            paths[child] += paths[node] * (matrix.size // 16)
 
     placed, arriving = {}, defaultdict(list, {root: [IDENTITY[None]]})
     for node in order:
         placed[node] = np.concatenate(arriving.pop(node))
         for child, matrix in children[node]:
-            arriving[child].append(placed[node] @ matrix)
+            arriving[child].append((placed[node][:, None] @ matrix).reshape(-1, 4, 4))
     return placed
 
 
-def assemble(parts: Iterable[Part], up: Axis | None) -> Mesh:
-    """One mesh of every instance of every part. Counts them all before it copies any."""
-    kept, vertex_count, face_count, any_points = [], 0, 0, False
-    for vertices, faces, matrices in parts:
-        any_points |= len(vertices) > 0
-        face_count += len(faces) * len(matrices)
-        check_counts(triangles=face_count)
-        faces = checked_indices(faces, len(vertices))
-        if len(vertices) > faces.size:  # a few faces of a list of vertices that parts share
-            vertices = vertices[faces.ravel()]
-            faces = np.arange(faces.size, dtype=np.int32).reshape(-1, 3)
-        vertex_count += len(vertices) * len(matrices)
-        kept.append(Part(vertices, faces, matrices))
-    if not face_count:
-        raise Refused("no faces (point cloud or lines)" if any_points else "no faces")
-    if len(kept) == 1 and np.array_equal(kept[0].placements, IDENTITY[None]):
-        return checked_mesh(kept[0].vertices, kept[0].faces, up)
-
-    all_vertices, all_faces = np.empty((vertex_count, 3)), np.empty((face_count, 3), np.int32)
-    vertex_at = face_at = 0
-    for vertices, faces, matrices in kept:
-        copies = len(matrices)
-        moved = all_vertices[vertex_at:][: copies * len(vertices)].reshape(copies, len(vertices), 3)
-        np.matmul(vertices, matrices[:, :3, :3].transpose(0, 2, 1), out=moved)
-        moved += matrices[:, None, :3, 3]
-        firsts = vertex_at + len(vertices) * np.arange(copies, dtype=np.int32)
-        renumbered = all_faces[face_at:][: copies * len(faces)].reshape(copies, len(faces), 3)
-        np.add(faces, firsts[:, None, None], out=renumbered)
-        vertex_at += copies * len(vertices)
-        face_at += copies * len(faces)
-    return checked_mesh(all_vertices, all_faces, up)
+def assemble(parts: Iterable[Part], up: Axis | None) -> Scene:
+    return Scene([Node(pieces=[Piece(v, f)], matrix=at) for v, f, at in parts], up=up)
 
 
 def affine(

@@ -7,8 +7,9 @@ import numpy as np
 from vnn_core.errors import Refused
 from vnn_core.meshes.arrays import Growing
 from vnn_core.meshes.formats import MAX_TRIANGLES, check_counts, check_holds
-from vnn_core.meshes.mesh import Mesh, checked_mesh
 from vnn_core.meshes.polygons import triangulate
+from vnn_core.meshes.scenes import Scene
+from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import points, scan_lines, utf8
 
 _HEADER_BYTES = 84
@@ -19,7 +20,7 @@ _KEYWORDS = (b"vertex", b"endloop")
 _VERTEX, _END_LOOP = range(2)
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, side_files: SideFiles) -> Scene:
     # Many binary files start with "solid" too, so their size and their zero bytes decide.
     count = int.from_bytes(data[80:_HEADER_BYTES], "little")
     if len(data) != _HEADER_BYTES + count * _TRIANGLE.itemsize:
@@ -31,7 +32,7 @@ def read(data: bytes) -> Mesh:
     return _read_binary(data, count)
 
 
-def _read_binary(data: bytes, count: int) -> Mesh:
+def _read_binary(data: bytes, count: int) -> Scene:
     held, remainder = divmod(len(data) - _HEADER_BYTES, _TRIANGLE.itemsize)
     if not count and not remainder and data.count(0, _HEADER_BYTES) < len(data) - _HEADER_BYTES:
         count = held  # written as a stream, the count never filled in
@@ -44,10 +45,10 @@ def _read_binary(data: bytes, count: int) -> Mesh:
         raise Refused("malformed: the file has more triangles than its header declares")
     corners = np.frombuffer(data, _TRIANGLE, count, _HEADER_BYTES)["corners"].copy()
     faces = np.arange(3 * count, dtype=np.int32).reshape(-1, 3)
-    return checked_mesh(corners.view("<f4").reshape(-1, 3), faces)
+    return Scene.of(corners.view("<f4").reshape(-1, 3), faces)
 
 
-def _read_ascii(text: bytes) -> Mesh:
+def _read_ascii(text: bytes) -> Scene:
     if not _ASCII_END.search(text[-4096:]):
         raise Refused("truncated: the closing 'endsolid' is missing")
     if len(text) > 40 * MAX_TRIANGLES:  # counting is cheaper than holding that many
@@ -63,4 +64,4 @@ def _read_ascii(text: bytes) -> Mesh:
     if (sizes < 3).any() or (not len(sizes) and b"vertex" in text[:4096].lower()):
         raise Refused("malformed: a facet does not have three vertices, each on its own line")
     corners = np.arange(len(vertices), dtype=np.int32)
-    return checked_mesh(vertices, triangulate(vertices, corners, sizes))
+    return Scene.of(vertices, triangulate(vertices, corners, sizes))
