@@ -60,10 +60,14 @@ def run(
     confirm: options.Confirm = False,
     multimodal: options.Multimodal = None,
     photos: options.Photos = None,
+    unit: options.Unit = None,
+    parts: options.Parts = None,
 ) -> RunSummary:
     """Render, train if there are labels, embed, index and evaluate."""
     recipe = resolve_recipe(run, preset, config, seed)
-    entry, listing = open_catalog(run, source, catalog, up, labels, confirm, multimodal)
+    entry, listing = open_catalog(
+        run, source, catalog, up, labels, confirm, multimodal, unit, parts
+    )
     teachers = photos and ingest_photos(run, photos, True, entry.catalog, confirm)
     ingest(run, replace(entry, train=True), recipe.render, listing, confirm)
     release = publish_and_retrain(run, recipe, workers)

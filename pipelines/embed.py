@@ -26,6 +26,8 @@ def embed(
     confirm: options.Confirm = False,
     multimodal: options.Multimodal = None,
     photos: options.Photos = None,
+    unit: options.Unit = None,
+    parts: options.Parts = None,
 ) -> Summary:
     """Add or update a catalog with the current model, or an untrained one if there is none."""
     recipe, current = resolve_recipe(run, preset, config), lineage.current_model(run.store)
@@ -33,7 +35,9 @@ def embed(
         if _seen_as(recipe) != _seen_as(current.recipe):
             raise VnnError("this store's model has another recipe: `vnn run` makes a new model")
         recipe = current.recipe if current.spec.head else recipe
-    entry, listing = open_catalog(run, source, catalog, up, labels, confirm, multimodal)
+    entry, listing = open_catalog(
+        run, source, catalog, up, labels, confirm, multimodal, unit, parts
+    )
     if photos:
         ingest_photos(run, photos, True, entry.catalog, confirm)
     shapes = ingest(run, entry, recipe.render, listing, confirm)

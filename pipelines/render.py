@@ -23,10 +23,14 @@ def render(
     confirm: options.Confirm = False,
     multimodal: options.Multimodal = None,
     photos: options.Photos = None,
+    unit: options.Unit = None,
+    parts: options.Parts = None,
 ) -> Summary:
     """Render a source's meshes into the store, as a catalog to train on."""
     recipe = resolve_recipe(run, preset, config)
-    entry, listing = open_catalog(run, source, catalog, up, labels, confirm, multimodal)
+    entry, listing = open_catalog(
+        run, source, catalog, up, labels, confirm, multimodal, unit, parts
+    )
     if photos:
         ingest_photos(run, photos, True, entry.catalog, confirm)
     shapes = ingest(run, replace(entry, train=True), recipe.render, listing, confirm)

@@ -1,9 +1,10 @@
-"""From a batch of files to stored views: the work of one render task."""
+"""From a batch of files to what is stored of them: the work of one render task."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +12,23 @@ import pyarrow as pa
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch
+from vnn_core.catalogs.names import distinct_names
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused, Unavailable
+from vnn_core.geometry.measuring import measure
+from vnn_core.geometry.records import METHOD
 from vnn_core.meshes.mesh import Mesh
+from vnn_core.meshes.model import Part
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
 from vnn_core.rendering.surfaces import Appearance
 from vnn_core.rendering.views import render_views
+from vnn_core.store.key_lists import KeySet
 from vnn_core.store.keys import group_key, shape_key
 from vnn_core.store.parquet import DataFile
 from vnn_core.store.shapes import Outcome
 from vnn_core.store.store import Store
+from vnn_core.store.table import Row
 from vnn_core.timing import Stopwatch
 
 Guard = Callable[[], AbstractContextManager[object]]
@@ -33,62 +40,115 @@ class RenderJob:
     recipe: RenderRecipe | Pictures
     part: str  # of `views`
     default_up: Axis = "z"  # for a record with no axis, in a format that declares none
-    known_keys: np.ndarray = field(default_factory=lambda: np.empty(0, "S32"))  # sorted
-
-    def is_known(self, key: str) -> bool:
-        at = np.searchsorted(self.known_keys, key.encode())
-        return bool(at < len(self.known_keys) and self.known_keys[at] == key.encode())
+    known_views: KeySet = field(default_factory=KeySet)
+    known_geometries: KeySet = field(default_factory=KeySet)
+    every_part: bool = False  # of scenes and of an STL too
 
 
 class Rendered(NamedTuple):
     outcomes: dict[str, Outcome]  # by id
-    files: list[DataFile]
+    files: list[DataFile]  # of `views`
     seconds: dict[str, float]
+    signatures: Sequence[DataFile] = ()
+    surfaces: Sequence[DataFile] = ()
+    looks: int = 0  # how many of the views' rows are only to be shown
 
 
 def render_batch(
-    records: Iterable[ShapeRecord],
-    reader: Reader,
-    job: RenderJob,
-    guard: Guard = nullcontext,
+    records: Iterable[ShapeRecord], reader: Reader, job: RenderJob, guard: Guard = nullcontext
 ) -> Rendered:
-    """Write the views that the store lacks. Each file is handled inside its own `guard()`."""
-    part, outcomes, watch = job.part, {}, Stopwatch()
-    recipe, written = job.recipe, set[str]()
+    """Write the rows that the store lacks. Each file is handled inside its own `guard()`."""
+    batch, outcomes, store = _Batch(job), {}, job.store
 
-    def render_one(record: ShapeRecord, reader: "_Recorder") -> Iterator[pa.Table]:
-        with watch("read"):
-            fetched = fetch(record, reader)
-            mesh, colours, textures = _read(fetched, record, recipe)
-        up = (record.up or mesh.up or job.default_up) if mesh else None
-        key = shape_key(fetched.content_hash + textures, up)
-        paths = fetched.paths if colours is None else tuple(reader.paths)
-        outcomes[record.id] = Outcome("ok", paths, None, key, fetched.content_hash, up)
-        if key in written or job.is_known(key):
-            return
-        with watch("draw"):
-            views = _views(fetched, mesh, colours, recipe, up)
-        written.add(key)
-        with watch("write"):
-            yield job.store.views.to_arrow([_view_row(key, part, views, mesh)])
-
-    def rows() -> Iterator[pa.Table]:
+    def views() -> Iterator[pa.Table]:
         for record in records:
-            recorder = _Recorder(reader, list(record.paths))
+            recorder = _Recorder(reader, dict.fromkeys(record.paths))
             try:
                 with guard():
-                    yield from render_one(record, recorder)
+                    outcomes[record.id] = yield from batch.take(record, recorder)
             except Refused as refusal:
                 status = "failed" if isinstance(refusal, Unavailable) else "refused"
                 outcomes[record.id] = Outcome(status, tuple(recorder.paths), str(refusal))
 
-    files = job.store.views.write_file(part, rows())
-    return Rendered(outcomes, files, watch.seconds)
+    files = store.views.write_file(job.part, views())
+    with batch.watch("write"):
+        signatures = store.signatures.write_rows(METHOD, batch.signatures)
+        surfaces = store.surfaces.write_rows(METHOD, batch.surfaces)
+    return Rendered(outcomes, files, batch.watch.seconds, signatures, surfaces, batch.looks)
+
+
+class _Batch:
+    """Its generators yield rows of `views`, which are too large to gather, and return the rest."""
+
+    def __init__(self, job: RenderJob) -> None:
+        self.job, self.watch, self.looks = job, Stopwatch(), 0
+        self.signatures, self.surfaces = list[Row](), list[Row]()
+        self._drawn, self._measured = set[str](), set[str]()
+
+    def take(self, record: ShapeRecord, reader: "_Recorder") -> Generator[pa.Table, None, Outcome]:
+        job, recipe = self.job, self.job.recipe
+        with self.watch("read"):
+            fetched = fetch(record, reader)
+        if record.is_views or isinstance(recipe, Pictures):
+            key = shape_key(fetched.content_hash, None)
+            yield from self._views(key, partial(_pictures, fetched, recipe))
+            return Outcome("ok", fetched.paths, None, key, fetched.content_hash)
+        with self.watch("read"):
+            mesh = fetched.mesh()
+            parts, remarks = _parts(fetched, job.every_part)
+        up = record.up or mesh.up or job.default_up
+        facts = yield from self._piece(mesh, recipe, up)
+        facts["left_out"] += remarks
+        facts |= {"unit_mm": mesh.unit or 1.0, "unit_declared": bool(mesh.unit), "parts": []}
+        for name, count, part in parts:
+            piece = yield from self._piece(part, recipe, up)
+            facts["parts"].append({"part": name, "count": count, **piece})
+        if reader.was_withheld:
+            facts["reader"] = None  # so that the next run reads it again
+        paths = tuple(reader.paths)
+        return Outcome("ok", paths, None, facts["key"], fetched.content_hash, up, facts)
+
+    def _piece(self, mesh: Mesh, recipe: RenderRecipe, up: Axis) -> Generator[pa.Table, None, Row]:
+        """The columns that a whole file and each of its parts have."""
+        with self.watch("read"):
+            colours, remarks = _colours(mesh, needed=recipe.colour)
+        key = look = shape_key(mesh.digest + (colours if recipe.colour and colours else ""), up)
+        yield from self._views(key, partial(render_views, mesh, recipe, up))
+        with self.watch("measure"):
+            measures, unit = measure(mesh), mesh.unit or 1.0
+            if mesh.digest not in self._measured and mesh.digest not in self.job.known_geometries:
+                self._measured.add(mesh.digest)
+                self.signatures.append({"key": mesh.digest, "method": METHOD, **measures.signature})
+                self.surfaces.append({"key": mesh.digest, "method": METHOD, **measures.surface})
+        return {
+            "key": key,
+            "look": look,
+            "geometry": mesh.digest,
+            "colours": colours,
+            "size_mm": [unit * side for side in measures.box],
+            "volume_mm3": measures.volume and measures.volume * unit**3,
+            "triangles": len(mesh.faces),
+            "left_out": [*mesh.left_out, *remarks],
+        }
+
+    def _views(self, key: str, draw: Callable[[], np.ndarray]) -> Generator[pa.Table, None, bool]:
+        if key in self._drawn or key in self.job.known_views:
+            return False
+        with self.watch("draw"):
+            views = draw()
+        self._drawn.add(key)
+        with self.watch("write"):
+            yield _view_row(self.job.store, self.job.part, key, views)
+        return True
 
 
 class Wanted(NamedTuple):
-    content_hash: str
+    """A stored file or part that lacks views."""
+
     key: str
+    geometry: str | None  # pictures have none, nor has a mesh that was last read in format 1
+    content_hash: str
+    up: Axis | None
     groups: Sequence[int]  # of views; a shape's own are group 0
 
 
@@ -96,67 +156,75 @@ class RedrawJob(NamedTuple):
     store: Store
     recipe: RenderRecipe | Pictures
     part: str
-    wanted: dict[str, Wanted]  # by id
+    wanted: dict[str, list[Wanted]]  # by id
 
 
 def redraw_batch(
     records: Iterable[ShapeRecord], reader: Reader, job: RedrawJob, guard: Guard
 ) -> list[DataFile]:
-    """Write views of stored shapes, under their keys, where their files are still the same."""
-    written = set[tuple[str, int]]()
+    """Write views of stored shapes, under their keys, where their files still give them."""
+    recipe, written = job.recipe, set[str]()
+
+    def drawings(record: ShapeRecord) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+        fetched, wanted = fetch(record, reader), job.wanted[record.id]
+        if record.is_views or isinstance(recipe, Pictures):
+            if wanted[0].content_hash == fetched.content_hash:
+                yield wanted[0].key, partial(_pictures, fetched, recipe)
+            return
+        meshes = dict.fromkeys((fetched.mesh().digest, fetched.content_hash), fetched.mesh())
+        if any(one.geometry and one.geometry not in meshes for one in wanted):
+            meshes |= {part.mesh.digest: part.mesh for part in _parts(fetched, every=True)[0]}
+        for key, geometry, content_hash, up, groups in wanted:
+            if up and (mesh := meshes.get(geometry or content_hash)):
+                for group in groups:
+                    draw = partial(render_views, mesh, recipe, up, group=group)
+                    yield group_key(key, group) if group else key, draw
 
     def rows() -> Iterator[pa.Table]:
         for record in records:
-            content_hash, key, groups = job.wanted[record.id]
             with guard(), suppress(Refused):
-                if (fetched := fetch(record, reader)).content_hash != content_hash:
-                    continue
-                mesh, colours, _ = _read(fetched, record, job.recipe)
-                for group in [group for group in groups if (key, group) not in written]:
-                    written.add((key, group))  # identical files share their rows
-                    views = _views(fetched, mesh, colours, job.recipe, record.up, group)
-                    row = _view_row(group_key(key, group) if group else key, job.part, views, mesh)
-                    yield job.store.views.to_arrow([row])
+                for key, draw in drawings(record):
+                    if key not in written:  # equal shapes share their rows
+                        yield _view_row(job.store, job.part, key, draw())
+                        written.add(key)
 
     return job.store.views.write_file(job.part, rows())
 
 
-def _read(
-    fetched: Fetched, record: ShapeRecord, recipe: RenderRecipe | Pictures
-) -> tuple[Mesh | None, Appearance | None, str]:
-    """A photo and ready-made views have no mesh."""
-    if record.is_views or isinstance(recipe, Pictures):
-        return None, None, ""
-    return fetched.mesh(), *_appearance(fetched, recipe)
+def _parts(fetched: Fetched, every: bool) -> tuple[list[Part], list[str]]:
+    """Parts with names that differ, or else why there are none. The whole is kept either way."""
+    try:
+        parts = fetched.parts(every)
+    except Unavailable:
+        raise
+    except Refused as refusal:
+        return [], [f"its separate parts: {refusal}"]
+    names = distinct_names([part.name or "part" for part in parts])
+    return [part._replace(name=name) for part, name in zip(parts, names, strict=True)], []
 
 
-def _views(
-    fetched: Fetched,
-    mesh: Mesh | None,
-    colours: Appearance | None,
-    recipe: RenderRecipe | Pictures,
-    up: Axis | None,
-    group: int = 0,
-) -> np.ndarray:
+def _colours(mesh: Mesh, needed: bool) -> tuple[str | None, list[str]]:
+    """The digest of a mesh's colours, or else why it has none. Grey views can do without."""
+    try:
+        return mesh.appearance.digest if mesh.appearance else None, []
+    except Refused as refusal:
+        if needed:
+            raise
+        return None, [f"its colours: {refusal}"]
+
+
+def _pictures(fetched: Fetched, recipe: RenderRecipe | Pictures) -> np.ndarray:
+    """A photo, or ready-made views."""
     if isinstance(recipe, Pictures):
         from vnn_core.rendering.pictures import read_picture
 
         return read_picture(fetched.data)[None]
-    if mesh and up:
-        return render_views(mesh, recipe, up, None, colours, group)
     return fetched.views(recipe.view_shape)
 
 
-def _view_row(key: str, part: str, views: np.ndarray, mesh: Mesh | None) -> dict[str, object]:
-    row: dict[str, object] = {
-        "key": key,
-        "recipe": part,
-        "shape": views.shape,
-        "pixels": views.tobytes(),
-    }
-    if mesh:
-        row |= {"dimensions": list(mesh.dimensions), "area": mesh.area, "faces": len(mesh.faces)}
-    return row
+def _view_row(store: Store, part: str, key: str, views: np.ndarray) -> pa.Table:
+    row = {"key": key, "recipe": part, "shape": views.shape, "pixels": views.tobytes()}
+    return store.views.to_arrow([row])
 
 
 def up_evidence_batch(
@@ -204,12 +272,16 @@ class _Recorder(Reader):
     """Notes every path asked for, so that a refusal ends when a missing side file arrives."""
 
     reader: Reader
-    paths: list[str]
+    paths: dict[str, None]  # in the order in which they were first asked for
+    was_withheld: bool = False  # one of them, which may be readable another time
 
     def read(self, path: str) -> bytes:
-        if path not in self.paths:
-            self.paths.append(path)
-        return self.reader.read(path)
+        self.paths[path] = None
+        try:
+            return self.reader.read(path)
+        except Unavailable:
+            self.was_withheld = True
+            raise
 
     def side_path(self, path: str, name: str) -> str:
         return self.reader.side_path(path, name)

@@ -18,6 +18,8 @@ from deltalake.exceptions import DeltaError
 from deltalake.transaction import CommitProperties, PostCommitHookProperties
 from safetensors import SafetensorError
 
+from vnn_core.catalogs.names import format_of
+from vnn_core.catalogs.sources import relative
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.models.config import ModelSpec
@@ -28,17 +30,21 @@ from vnn_core.retrieval.vectors import VectorIndex
 from vnn_core.settings import fingerprint
 from vnn_core.store import manifests
 from vnn_core.store.catalogs import Catalog, read_catalogs
-from vnn_core.store.columns import with_columns
+from vnn_core.store.columns import places, take_or_null, with_columns
 from vnn_core.store.manifests import Blob, Manifest, PhotoContents, Segment, Space
-from vnn_core.store.parquet import DataFile
+from vnn_core.store.parquet import DataFile, read_file
 from vnn_core.store.registry import files_digest, model_files, model_row, update_model
 from vnn_core.store.releases import Release, releases
-from vnn_core.store.shape_rows import write_small_files
+from vnn_core.store.schemas import FLOAT, INT, TEXT, TableSpec
+from vnn_core.store.shape_rows import FILE_COLUMNS, with_parts, write_small_files
 from vnn_core.store.store import MARKER, Store, format_version, set_format_version
 from vnn_core.store.table import Change, Files, Row, Table
 
 PICTURES = fingerprint({"size": 224, "version": 1})
 SIGLIP = "google/siglip-base-patch16-224"
+# Millimetres in a unit of format 1's sizes. It read no unit from a file, so the size of a COLLADA
+# or FBX file, whose units vary by powers of ten, is not known.
+UNITS = {"step": 1000.0, "gltf": 1000.0, "glb": 1000.0, "dae": None, "fbx": None}
 
 
 def open_store(uri: str | os.PathLike[str], create: bool = False) -> Store:
@@ -55,10 +61,11 @@ def open_store(uri: str | os.PathLike[str], create: bool = False) -> Store:
 
 
 def _upgrade(store: Store) -> None:
-    for table in (store.catalogs, store.shapes, store.models):
+    for table in (store.catalogs, store.shapes, store.models, store.signatures, store.surfaces):
         _add_columns(table)
+    measures = _measures(store)
     for entry in read_catalogs(store, None).values():
-        _number_shapes(store.shapes, entry)
+        _complete_shapes(store.shapes, entry, measures)
     _note_digests_and_overrides(store)
     found = {row["model"]: _tables_of(store, row) for row in store.models.rows() if row["folder"]}
     _partition_descriptors(store.descriptors, found)
@@ -68,7 +75,7 @@ def _upgrade(store: Store) -> None:
         with suppress(KeyError, FileNotFoundError, ValueError, RuntimeError, SafetensorError):
             manifest = found[model]
             if release == history[-1]:
-                manifest = _with_index(store, release, manifest)
+                manifest = _with_index(store, release, manifest, measures)
             manifests.write_manifest(store, release.index, manifest)
     set_format_version(store.root, 2)
 
@@ -80,7 +87,41 @@ def _add_columns(table: Table) -> None:
             log.alter.add_columns(new)
 
 
-def _number_shapes(table: Table, entry: Catalog) -> None:
+def _measures(store: Store) -> pa.Table:
+    """Format 1 noted a mesh's box, along its axes and in its units, beside its views."""
+    columns = {"key": TEXT, "dimensions": pa.list_(FLOAT), "faces": INT}
+    old = Table(store.views.folder, TableSpec("views", pa.schema(columns), "recipe"))
+    tables = [old.to_arrow([])]
+    for name in old.files():
+        with suppress(FileNotFoundError, pa.ArrowInvalid):  # `vnn status` reports it
+            tables.append(read_file(old.folder / name, old.spec, list(columns)))
+    return pa.concat_tables(tables).drop_null()
+
+
+def _with_measures(rows: pa.Table, paths: list[str], measures: pa.Table) -> pa.Table:
+    """Every size is marked as assumed: a part that lies askew has a smaller box of its own."""
+    found = take_or_null(measures, places(rows["key"], measures["key"]))
+    formats = [format_of(path) for path in paths]
+    units = [
+        UNITS.get(format, 1.0) if box else None
+        for format, box in zip(formats, found["faces"].to_pylist(), strict=True)
+    ]
+    boxes = zip(found["dimensions"].to_pylist(), units, strict=True)
+    sizes = [unit and sorted((unit * side for side in box), reverse=True) for box, unit in boxes]
+    return with_columns(
+        rows,
+        look=rows["key"],
+        format=formats,
+        path=paths,
+        size_mm=sizes,
+        triangles=found["faces"],
+        unit_mm=units,
+        unit_declared=[None if unit is None else unit != 1 for unit in units],
+        size_assumed=[None if unit is None else True for unit in units],
+    )
+
+
+def _complete_shapes(table: Table, entry: Catalog, measures: pa.Table) -> None:
     """A catalog's order was that of its one file. A forbidden side file was never tried again."""
 
     def change(present: Files) -> Change:
@@ -94,7 +135,8 @@ def _number_shapes(table: Table, entry: Catalog) -> None:
             assumed_up=pa.repeat(entry.estimated_up or "z", len(rows)),
             status=pc.if_else(forbidden, "failed", rows["status"]),
         )
-        return write_small_files(table, entry.catalog, rows), old
+        paths = [relative(own[0], Location(entry.source)) for own in rows["paths"].to_pylist()]
+        return write_small_files(table, entry.catalog, _with_measures(rows, paths, measures)), old
 
     table.commit(change)
 
@@ -167,7 +209,7 @@ def _partition_descriptors(table: Table, models: dict[str, Manifest]) -> None:
     table.commit(lambda present: ([] if present else files, []))
 
 
-def _with_index(store: Store, release: Release, manifest: Manifest) -> Manifest:
+def _with_index(store: Store, release: Release, manifest: Manifest, measures: pa.Table) -> Manifest:
     """The FAISS file becomes a first segment. The rows of the photo index become spaces."""
     folder = store.root / manifests.INDEXES / release.index
     items = pq.read_table(pa.BufferReader((folder / "items.parquet").read_bytes()))
@@ -185,7 +227,11 @@ def _with_index(store: Store, release: Release, manifest: Manifest) -> Manifest:
         "status": pa.repeat("ok", len(items)),
         "position": np.arange(len(items), dtype=float),
     }
-    files = write_small_files(store.shapes, "", pa.table(columns, store.shapes.spec.schema))
+    shown = pa.table(columns, store.shapes.spec.schema)
+    known = store.shapes.read(columns=["uri", "path"])
+    paths = take_or_null(known, places(shown["uri"], known["uri"]))["path"]
+    shown = _with_measures(shown, pc.coalesce(paths, shown["id"]).to_pylist(), measures)
+    files, items = write_small_files(store.shapes, "", shown), with_parts(shown, FILE_COLUMNS)
     photos = None
     if (folder / "photos.json").is_file():
         arrays = safetensors.numpy.load((folder / "photos.safetensors").read_bytes())

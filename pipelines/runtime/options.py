@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vnn_core.axes import Axis
+from vnn_core.catalogs.units import UNIT_CHOICES
 from vnn_core.store.catalogs import LabelSource
 
 Source = Annotated[
@@ -19,6 +20,20 @@ Up = Annotated[
         envvar="VNN_UP",
         case_sensitive=False,
         help="The axis that points up in the files. By default it is worked out.",
+    ),
+]
+Unit = Annotated[
+    str | None,
+    Option(
+        envvar="VNN_UNIT",
+        help=f"The unit of files that declare none: {UNIT_CHOICES}. It is remembered.",
+    ),
+]
+Parts = Annotated[
+    bool | None,
+    Option(
+        envvar="VNN_PARTS",
+        help="Also search the objects of scenes and the bodies of an STL. It is remembered.",
     ),
 ]
 Labels = Annotated[

@@ -1,7 +1,7 @@
 """Step: draw views that stored shapes lack, as for another recipe. Their rows stay as they are."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import pyarrow as pa
 
@@ -36,11 +36,13 @@ def draw(
 
     store, catalogs = run.store, read_catalogs(run.store, None)
     for catalog in shapes["catalog"].unique().to_pylist():
-        rows = {r["id"]: r for r in shapes.filter(equal(shapes["catalog"], catalog)).to_pylist()}
+        wanted = defaultdict(list)
+        for row in shapes.filter(equal(shapes["catalog"], catalog)).to_pylist():
+            facts = (row[name] for name in ("key", "geometry", "content_hash", "up"))
+            wanted[row["id"]].append(Wanted._make((*facts, groups[row["key"]])))
         with run.phase("scan"):
             listing = list_catalog(catalogs[catalog])
-        records = [replace(r, up=rows[r.id]["up"]) for r in listing.records if r.id in rows]
-        wanted = {n: Wanted(r["content_hash"], r["key"], groups[r["key"]]) for n, r in rows.items()}
+        records = [record for record in listing.records if record.id in wanted]
         job = RedrawJob(store, recipe, views_partition(recipe), wanted)
         with run.phase("render"):
             results = map_files(redraw_batch, records, listing.source, job) if records else ()

@@ -4,26 +4,32 @@ import heapq
 from collections import defaultdict
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from vnn.pipelines.runtime.commits import committing
 from vnn.pipelines.runtime.runs import Run, progress, say
 from vnn.pipelines.runtime.tasks import map_files, seconds_per_file
 from vnn_core.axes import Axis
-from vnn_core.catalogs.names import suffix
+from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.scanning import Listing
 from vnn_core.catalogs.sources import Source
+from vnn_core.catalogs.units import unit_named
 from vnn_core.errors import VnnError
 from vnn_core.policy.sources import list_catalog, photo_catalog, shape_catalog
 from vnn_core.rendering.recipe import PICTURES, Pictures, RenderRecipe
 from vnn_core.store.catalogs import Catalog, LabelSource, save_catalog
+from vnn_core.store.columns import equal
+from vnn_core.store.key_lists import KeySet
 from vnn_core.store.keys import views_partition
 from vnn_core.store.samples import OUTGROWN, drift
-from vnn_core.store.shapes import Outcome, ShapeUpdate
+from vnn_core.store.shape_rows import part_count
+from vnn_core.store.shapes import Held, Outcome, ShapeUpdate, conflicts, problems
 
 if TYPE_CHECKING:
     from vnn_core.ingest import Rendered, RenderJob
@@ -40,12 +46,15 @@ def open_catalog(
     labels: LabelSource | None = None,
     confirm: bool = False,
     multimodal: bool | None = None,
+    unit: str | None = None,
+    parts: bool | None = None,
 ) -> tuple[Catalog, Listing]:
     """List a source. What is not given stays as it was at the last update."""
+    unit = None if unit is None else unit_named(unit)
     with run.phase("scan"):
         entry, listing = shape_catalog(run.store, source, name, labels, confirm)
-    multimodal = entry.multimodal if multimodal is None else multimodal
-    return replace(entry, up=up or entry.up, multimodal=multimodal), listing
+    given: dict[str, Any] = {"up": up, "multimodal": multimodal, "unit": unit, "parts": parts}
+    return replace(entry, **{k: v for k, v in given.items() if v is not None}), listing
 
 
 def ingest_photos(
@@ -73,29 +82,30 @@ def ingest(
         records, source = listing.records, listing.source
         if entry.kind == "photos" and not entry.train and not any(r.split for r in records):
             records = [replace(record, split="test") for record in records]  # all are queries
-        update = ShapeUpdate(store, entry.catalog, records, source, part, confirm, entry.up)
-        rendered = store.views.keys(part)
+        update = ShapeUpdate(store, entry, records, source, part, confirm)
+        held = Held.of(store, part)
     skipped = ", ".join(f"{count} {reason}" for reason, count in listing.skipped.most_common())
     found = f"{len(records)} {entry.kind}; layout: {listing.layout}; skipped: {skipped or 0}"
     say(f"{entry.catalog}: {found}")
     with run.phase("render"):
-        # Only a read for a colour recipe notes a shape's textures.
-        stale = update.stale(rendered, entry.estimated_up or "z", same_recipe=colour)
+        # Only a read for a colour recipe gives keys that tell colours apart.
+        stale = update.stale(held, entry.estimated_up or "z", same_recipe=colour)
         if not entry.up and entry.kind == "shapes" and (stale or entry.up_sample is None):
             entry = _with_up_axis(entry, records, source)
-            stale = update.stale(rendered, entry.estimated_up or "z", same_recipe=colour)
+            stale = update.stale(held, entry.estimated_up or "z", same_recipe=colour)
         run.counts.update(listed=len(records), read=len(stale), rendered=0, removed=update.removed)
         save_catalog(store, replace(entry, layout=listing.layout))
         if stale:
             from vnn_core.ingest import RenderJob
 
-            known = np.sort(rendered.to_numpy().astype("S32"))
-            _render(
-                run, stale, update, RenderJob(store, recipe, part, entry.estimated_up or "z", known)
-            )
+            up, known = entry.estimated_up or "z", (KeySet(held.views), KeySet(held.geometries))
+            job = RenderJob(store, recipe, part, up, *known, every_part=bool(entry.parts))
+            _render(run, stale, update, job)
         update.save()
-    _report(run, update, entry)
-    return update.readable_count()
+    _report(run, update.rows, entry)
+    if not (count := int(equal(update.rows["status"], "ok").sum())):
+        raise VnnError(f"none of the {len(records)} files of {source.uri} could be read")
+    return count
 
 
 def _with_up_axis(entry: Catalog, records: list[ShapeRecord], source: Source) -> Catalog:
@@ -103,7 +113,7 @@ def _with_up_axis(entry: Catalog, records: list[ShapeRecord], source: Source) ->
     by_format, then = defaultdict(list), defaultdict(list)
     for record in records:
         if not (record.up or record.error):
-            by_format[suffix(record.paths[0])].append(record)
+            by_format[f".{format_of(record.paths[0])}"].append(record)
     for name in entry.up_sample or ():
         then[name.partition(":")[0]].append(name)
     samples = {
@@ -143,27 +153,30 @@ def _render(run: Run, records: list[ShapeRecord], update: ShapeUpdate, job: "Ren
 
     def commit(batches: list["Rendered"]) -> None:
         run.store.views.append([file for batch in batches for file in batch.files])
+        run.store.signatures.append([file for batch in batches for file in batch.signatures])
+        run.store.surfaces.append([file for batch in batches for file in batch.surfaces])
         update.add({k: v for batch in batches for k, v in batch.outcomes.items()}, job.default_up)
         update.save_gains()
 
     with progress("render", len(records), "photo" if job.recipe == PICTURES else "shape") as bar:
         for batch in committing(results, commit):
             bar.update(len(batch.outcomes))
-            run.counts["rendered"] += sum(file.rows for file in batch.files)
+            run.counts["rendered"] += sum(file.rows for file in batch.files) - batch.looks
             run.phase.add({f"workers' {name}": value for name, value in batch.seconds.items()})
 
 
-def _report(run: Run, update: ShapeUpdate, entry: Catalog) -> None:
+def _report(run: Run, rows: pa.Table, entry: Catalog) -> None:
     if entry.up:
         say(f"up axis: {entry.up}, as given")
     elif up := entry.estimated_up:
         say(f"up axis: {up}, estimated, where a file declares none (--up overrides it)")
-    unreadable = update.unreadable()
-    run.counts.update(row["status"] for row in unreadable)
-    for lines in [f"{row['id']}: {row['error']}" for row in unreadable], update.label_problems():
+    run.counts.update(rows["status"].filter(~equal(rows["status"], "ok")).to_pylist())
+    if parts := part_count(rows):
+        run.counts["parts"] += parts
+    if assumed := pc.sum(rows["size_assumed"]).as_py():
+        say(f"size: {assumed} files declare no unit, and are taken as mm (--unit overrides it)")
+    for lines in problems(rows), conflicts(rows):
         for line in lines[:LINES_SHOWN]:
             say(line)
         if len(lines) > LINES_SHOWN:
             say(f"... and {len(lines) - LINES_SHOWN} more: `vnn status --problems` lists them")
-    if not update.readable_count():
-        raise VnnError(f"none of the {len(unreadable)} files of {update.source.uri} could be read")

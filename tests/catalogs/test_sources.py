@@ -73,7 +73,7 @@ def test_a_stamp_follows_each_file(location, form):
     before = scan(uri)
     first = fetch_all(before)["a.gltf"]
     assert scan(uri).source.stamp(first.paths) == before.source.stamp(first.paths)
-    assert before.source.stamp(["a.gltf", "absent.bin"]) is None
+    assert before.source.stamp(["a.gltf", "absent.bin"]) != before.source.stamp(["a.gltf"])
     changed = {"a.bin": TRIANGLE[::-1]}
     write(location, changed if form == "folder" else files | changed, form)
     if not location.is_s3:  # two writes can fall within one tick of the clock

@@ -1,13 +1,16 @@
 """Two jobs that update one catalog, interleaved step by step."""
 
 from vnn_core.catalogs.scanning import scan
-from vnn_core.store.shapes import Outcome, ShapeUpdate
+from vnn_core.store.catalogs import Catalog
+from vnn_core.store.columns import texts
+from vnn_core.store.shapes import Held, Outcome, ShapeUpdate
 from vnn_core.store.store import Store
 
 
 def start(store, source):
     listing = scan(source.uri)
-    return ShapeUpdate(store, "parts", listing.records, listing.source, "recipe", False)
+    entry = Catalog("parts", listing.source.uri)
+    return ShapeUpdate(store, entry, listing.records, listing.source, "recipe", False)
 
 
 def read(update, *names):
@@ -28,7 +31,10 @@ def test_a_slower_job_keeps_what_a_faster_one_has_committed(location):
     keys, version = set(store.shapes.read()["key"].to_pylist()), store.shapes.version()
     again = start(store, source)
     again.save()
-    assert (again.stale(keys), store.shapes.version()) == ([], version)
+    assert (again.stale(Held(texts(list(keys)), texts([]))), store.shapes.version()) == (
+        [],
+        version,
+    )
 
     (source / "b.off").delete()
     start(store, source).save()

@@ -9,15 +9,17 @@ from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import FolderSource
 from vnn_core.location import FileEntry
 from vnn_core.store import shape_rows
-from vnn_core.store.shapes import Outcome, ShapeUpdate
+from vnn_core.store.catalogs import Catalog
+from vnn_core.store.columns import texts
+from vnn_core.store.shapes import Held, Outcome, ShapeUpdate
 from vnn_core.store.store import Store
 
 
 def update(store, records):
     files = {record.id: FileEntry(record.id, 1, "1:1") for record in records}
     source = FolderSource(store.root, files, FolderReader(store.root))
-    change = ShapeUpdate(store, "parts", records, source, "recipe", True)
-    stale = change.stale(list(files))
+    change = ShapeUpdate(store, Catalog("parts", source.uri), records, source, "recipe", True)
+    stale = change.stale(Held(texts(list(files)), texts([])))
     for record in stale:
         change.add({record.id: Outcome("ok", record.paths, None, record.id, record.id, "z")})
     change.save_gains()

@@ -15,8 +15,8 @@ from vnn_core.store.catalogs import Catalog, read_catalogs
 from vnn_core.store.manifests import check_index
 from vnn_core.store.registry import open_model
 from vnn_core.store.releases import current_release
-from vnn_core.store.shape_rows import in_order
-from vnn_core.store.shapes import conflicts
+from vnn_core.store.shape_rows import part_count
+from vnn_core.store.shapes import conflicts, problems
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
 from vnn_core.store.upkeep import lost_files
@@ -79,16 +79,18 @@ def status(
 
 
 def catalog_row(store: Store, entry: Catalog) -> Row:
-    shapes = store.shapes.read(entry.catalog, ["status", "label"])
+    shapes = store.shapes.read(entry.catalog, ["status", "label", "parts"])
     statuses = Counter(shapes["status"].to_pylist())
     return {
         "catalog": entry.catalog,
         "kind": entry.kind + (", multimodal" if entry.multimodal else ""),
         "shapes": statuses["ok"],
+        "parts": part_count(shapes),
         "refused": statuses["refused"],
         "failed": statuses["failed"],
         "classes": pc.count_distinct(shapes["label"]).as_py(),
         "up": entry.up or entry.estimated_up,
+        "unit": entry.unit,
         "source": entry.source,
     }
 
@@ -103,6 +105,4 @@ def _run_row(run: Row) -> dict[str, Any]:
 
 def _problems(store: Store, catalog: str) -> list[str]:
     shapes = store.shapes.read(catalog)
-    unreadable = in_order(shapes.filter(pc.not_equal(shapes["status"], "ok"))).to_pylist()
-    lines = [f"{row['id']}: {row['error']}" for row in unreadable] + conflicts(shapes)
-    return [f"{catalog}: {line}" for line in lines]
+    return [f"{catalog}: {line}" for line in problems(shapes) + conflicts(shapes)]

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from itertools import takewhile
 
-from vnn_core.meshes.formats import MESH_SUFFIXES, UNSUPPORTED_SUFFIXES
+from vnn_core.meshes.formats import MESH_SUFFIXES, UNSUPPORTED_SUFFIXES, format_suffix
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
@@ -15,6 +16,7 @@ TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz
 CSV_STEMS = ("all", "train", "val", "test")  # SHREC's
 LITTER = "hidden or system file"
 
+_FORMAT_NAMES = {"stp": "step", "stpz": "step", "igs": "iges"}
 _LITTER = re.compile(
     r"(?:^|/)(?:\.[^/]*|~\$[^/]*|__MACOSX|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|#recycle"
     r"|System Volume Information|lost\+found|@eaDir)(?:/|$)",
@@ -47,9 +49,15 @@ def stem(path: str) -> str:
     return name.rpartition(".")[0] or name
 
 
+def format_of(path: str) -> str:
+    """What a user calls a file's format: `step` for `a.STP.gz`."""
+    extension = format_suffix(path)[1:]
+    return _FORMAT_NAMES.get(extension, extension)
+
+
 def is_3d(path: str) -> bool:
     """Whether this is a 3D file, in a format that we read or not."""
-    extension = suffix(path)
+    extension = format_suffix(path)
     return extension in MESH_SUFFIXES or extension in UNSUPPORTED_SUFFIXES
 
 
@@ -70,6 +78,18 @@ def is_classification(path: str) -> bool:
 def is_litter(path: str) -> bool:
     """Whether this is, or lies in, something that an operating system or a tool left behind."""
     return _LITTER.search(path) is not None
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """A name that comes again gets a number: `bolt`, `bolt (2)`."""
+    distinct, numbers = dict[str, None](), Counter[str]()
+    for name in names:
+        own = name
+        while own in distinct:
+            numbers[name] += 1
+            own = f"{name} ({numbers[name] + 1})"
+        distinct[own] = None
+    return list(distinct)
 
 
 def spellings(path: str) -> list[str]:

@@ -27,6 +27,8 @@ class ShapeRecord:
     split: Split | None = None  # only what the source gives
     up: Axis | None = None
     error: str | None = None  # a cause that the listing alone shows
+    unit: str | None = None  # for a file that declares none
+    attributes: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_views(self) -> bool:

@@ -16,7 +16,7 @@ from vnn_core.catalogs.sources import FolderSource, PickedSource, Source
 from vnn_core.catalogs.views import view_sets
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, FileEntry, Location, printable
-from vnn_core.meshes.formats import UNSUPPORTED_SUFFIXES
+from vnn_core.meshes.formats import UNSUPPORTED_SUFFIXES, format_suffix
 from vnn_core.meshes.reading import read_mesh
 from vnn_core.timing import collector_paused
 
@@ -162,7 +162,7 @@ def _checked(record: ShapeRecord, source: Source) -> ShapeRecord:
     try:
         for path in record.paths:
             source.check(path)
-        if names.suffix(path) in UNSUPPORTED_SUFFIXES:
+        if format_suffix(path) in UNSUPPORTED_SUFFIXES:
             read_mesh(b"", path)  # refuses by the name alone, and says what to export instead
     except Refused as cause:
         paths = tuple(map(printable, record.paths))

@@ -1,5 +1,6 @@
 """The files of a catalog as one listing saw them."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,11 +13,15 @@ from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, Location, printable
 from vnn_core.meshes.formats import check_size
-from vnn_core.settings import fingerprint
 
 WITNESSES = 64
 
 Batches = Sequence[Sequence[ShapeRecord]]
+
+
+def relative(path: str, source: Location) -> str:
+    """Where a file is within a source, if it is. Only a manifest's paths are full URIs."""
+    return path.removeprefix((source.parent / "").uri)
 
 
 class Listed(Protocol):
@@ -48,10 +53,10 @@ class Source(ABC):
         """In bytes, and 0 for a file that is absent."""
         return self.files[path].size if path in self.files else 0
 
-    def stamp(self, paths: Iterable[str]) -> str | None:
-        """Changes when one of these files may have changed. None if one is absent."""
-        stamps = {path: self._stamp(path) for path in paths}
-        return None if None in stamps.values() else fingerprint(stamps)
+    def stamp(self, paths: Iterable[str]) -> str:
+        """Changes when one of these files may have changed, come or gone."""
+        text = "".join([f"{path}\0{self._stamp(path)}\0" for path in paths])
+        return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
     def check(self, path: str) -> None:
         """Refused if the listing already shows that this file cannot be read."""

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count, takewhile
 
-from vnn_core.duplicates.records import METHOD, keys_in_use
 from vnn_core.errors import Damaged
+from vnn_core.geometry.records import METHOD
 from vnn_core.policy.lineage import earlier_models, open_if_whole
 from vnn_core.publishing import model_encodings
 from vnn_core.store import upkeep
@@ -18,10 +18,11 @@ from vnn_core.store.keys import group_key
 from vnn_core.store.manifests import INDEXES, Manifest, read_manifest
 from vnn_core.store.registry import update_model
 from vnn_core.store.releases import releases
-from vnn_core.store.shape_rows import read_items
+from vnn_core.store.shape_rows import with_parts
 from vnn_core.store.store import Store
 
 KEEP_HOURS = 24
+KEY_COLUMNS = ["key", "look", "geometry"]
 
 
 class Disturbed(Exception):
@@ -140,11 +141,14 @@ class Retention:
     def _keys(self, live: dict[str, Manifest]) -> set[str]:
         """Of the shapes that the store has or that a live release shows, and of their offspring."""
         store = self.store
-        shapes = store.shapes.read(columns=["key", "content_hash"]).drop_null().to_pydict()
-        past = {name for manifest in live.values() for name in manifest.shapes}
-        past = {n for n in past - set(store.shapes.files()) if (store.shapes.folder / n).is_file()}
-        keys = {*shapes["key"], *read_items(store, sorted(past))["key"].to_pylist()}
-        return keys | {*self._view_groups(keys), *keys_in_use(store, shapes["content_hash"])}
+        present = store.shapes.files()
+        past = {name for manifest in live.values() for name in manifest.shapes} - set(present)
+        files = [*present, *(name for name in past if (store.shapes.folder / name).is_file())]
+        rows = with_parts(store.shapes.read_files(files, [*KEY_COLUMNS, "parts"]))
+        keys = {key for name in KEY_COLUMNS for key in rows[name].drop_null().to_pylist()}
+        pairs = store.matches.keys(METHOD).to_pylist()  # each begins with two geometries
+        compared = (pair for pair in pairs if keys.issuperset(pair.split(":")[:2]))
+        return keys | {*self._view_groups(keys), *compared}
 
     def _view_groups(self, keys: set[str]) -> Iterator[str]:
         others = set(self.store.views.keys(None).to_pylist()) - keys

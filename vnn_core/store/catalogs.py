@@ -23,6 +23,8 @@ class Catalog:
     kind: Kind = "shapes"
     multimodal: bool = False  # whether its shapes have vision-language features
     up_sample: list[str] | None = None  # the files that the axis was estimated from
+    unit: str | None = None  # as the user gave it, for files that declare none
+    parts: bool | None = None  # whether scenes and an STL's bodies are taken apart too
 
 
 def read_catalogs(store: Store, kind: Kind | None = "shapes") -> dict[str, Catalog]:

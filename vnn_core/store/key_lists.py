@@ -5,15 +5,28 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.store import parquet
+from vnn_core.store.columns import Texts, texts
 
 MANY_FILES = 64  # from here on, a summary is quicker to read than each file's footer
 SUMMARIES = "_keys"  # Delta Lake leaves alone a folder whose name starts so
+
+
+class KeySet:
+    """Keys as one array, which Ray's workers share without a copy."""
+
+    def __init__(self, keys: Texts = ()) -> None:
+        self._sorted = np.sort(np.asarray(texts(keys)).astype(bytes))
+
+    def __contains__(self, key: str) -> bool:
+        at = np.searchsorted(self._sorted, key.encode())
+        return bool(at < len(self._sorted) and self._sorted[at] == key.encode())
 
 
 class KeyLists:

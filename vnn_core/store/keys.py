@@ -3,16 +3,19 @@
 import hashlib
 from typing import NamedTuple
 
-from vnn_core.meshes.formats import READER_VERSION
+from vnn_core.meshes.formats import reader_version
 from vnn_core.models.config import DESCRIPTOR_VERSION, SIGLIP, EncoderSpec, ModelSpec
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.rendering.recipe import PICTURES, RENDERER_VERSION, Pictures, RenderRecipe
 from vnn_core.settings import fingerprint
 
 
-def shape_key(content_hash: str, up: str | None) -> str:
-    """The key of a shape's row in `views`, `features` and `descriptors`."""
-    return hashlib.sha256(f"{content_hash}:{up}".encode()).hexdigest()[:32]
+def shape_key(content: str, pose: str | None) -> str:
+    """The key of a row in `views`, `features` and `descriptors`.
+
+    `content` is a mesh's digest, or that of the bytes of pictures.
+    """
+    return hashlib.sha256(f"{content}:{pose}".encode()).hexdigest()[:32]
 
 
 def group_key(key: str, group: int) -> str:
@@ -20,10 +23,15 @@ def group_key(key: str, group: int) -> str:
     return shape_key(key, f"group {group}")
 
 
+def reading_version(format: str, every_part: bool) -> str:
+    """All that decides what reading a file gives, beside its bytes."""
+    return reader_version(f".{format}") + ("+parts" if every_part else "")
+
+
 def views_partition(recipe: RenderRecipe | Pictures) -> str:
     if isinstance(recipe, Pictures):
         return fingerprint(recipe)
-    return fingerprint(READER_VERSION, RENDERER_VERSION, recipe)
+    return fingerprint(1, RENDERER_VERSION, recipe)  # the 1 keeps the names that format 1 gave
 
 
 def features_partition(recipe: RenderRecipe | Pictures, encoder: EncoderSpec) -> str:

@@ -7,6 +7,18 @@ import pyarrow as pa
 TEXT, INT, FLOAT, BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 TIME = pa.timestamp("us", tz="UTC")
 VECTOR = pa.list_(pa.float32())
+ATTRIBUTES = pa.map_(TEXT, TEXT)
+# What a file has, and so has each of its parts.
+PIECE = {
+    "key": TEXT,
+    "look": TEXT,
+    "geometry": TEXT,
+    "colours": TEXT,
+    "size_mm": pa.list_(FLOAT),
+    "volume_mm3": FLOAT,
+    "triangles": INT,
+    "left_out": pa.list_(TEXT),
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,8 @@ CATALOGS = TableSpec(
         kind=TEXT,
         multimodal=BOOL,
         up_sample=pa.list_(TEXT),
+        unit=TEXT,
+        parts=BOOL,
     ),
     partition="catalog",
 )
@@ -53,13 +67,21 @@ SHAPES = TableSpec(
         validation=BOOL,
         status=TEXT,
         error=TEXT,
-        key=TEXT,
+        **PIECE,
+        parts=pa.list_(pa.struct({"part": TEXT, "count": INT, **PIECE})),
+        unit_mm=FLOAT,
+        unit_declared=BOOL,
+        size_assumed=BOOL,
+        attributes=ATTRIBUTES,
+        format=TEXT,
+        path=TEXT,
         content_hash=TEXT,
         up=TEXT,
         given_up=TEXT,
         uri=TEXT,
         paths=pa.list_(TEXT),
         stamp=TEXT,
+        reader=TEXT,
         recipe=TEXT,
         assumed_up=TEXT,
         position=FLOAT,
@@ -68,15 +90,7 @@ SHAPES = TableSpec(
 )
 VIEWS = TableSpec(
     "views",
-    _schema(
-        key=TEXT,
-        recipe=TEXT,
-        shape=pa.list_(INT),
-        pixels=pa.binary(),
-        dimensions=pa.list_(FLOAT),
-        area=FLOAT,
-        faces=INT,
-    ),
+    _schema(key=TEXT, recipe=TEXT, shape=pa.list_(INT), pixels=pa.binary()),
     partition="recipe",
     rows_per_group=1,
 )
@@ -186,28 +200,38 @@ SIGNATURES = TableSpec(
         moments=VECTOR,
         sketch=pa.binary(),
         faces=INT,
-        dimensions=pa.list_(FLOAT),
+        length=FLOAT,
+        play=FLOAT,
     ),
     partition="method",
 )
 SURFACES = TableSpec(
     "surfaces",
-    _schema(key=TEXT, method=TEXT, vertices=pa.binary(), triangles=pa.binary(), size=FLOAT),
+    _schema(key=TEXT, method=TEXT, mesh=pa.binary()),
     partition="method",
     rows_per_group=1,
 )
 MATCHES = TableSpec(
     "matches",
-    _schema(
-        key=TEXT,
-        method=TEXT,
-        relation=TEXT,
-        fit=TEXT,
-        scale=FLOAT,
-        deviation=FLOAT,
-        dimensions=pa.list_(FLOAT),
-    ),
+    _schema(key=TEXT, method=TEXT, relation=TEXT, fit=TEXT, scale=FLOAT, deviation=FLOAT),
     partition="method",
+)
+CHECKS = TableSpec(
+    "checks",
+    _schema(
+        catalog=TEXT,
+        id=TEXT,
+        part=TEXT,
+        status=TEXT,
+        match=TEXT,
+        held_catalog=TEXT,
+        held_id=TEXT,
+        held_part=TEXT,
+        scale=FLOAT,
+        deviation_mm=FLOAT,
+        size_mm=pa.list_(FLOAT),
+    ),
+    partition="catalog",
 )
 RUNS = TableSpec(
     "runs",

@@ -5,18 +5,20 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from vnn_core.store.catalogs import Kind, read_catalogs
-from vnn_core.store.columns import Column, among, equal
+from vnn_core.store.columns import Column, among, equal, with_columns
 from vnn_core.store.parquet import DataFile
+from vnn_core.store.schemas import PIECE, TEXT
 from vnn_core.store.store import Store
 from vnn_core.store.table import Change, Files, Table
 
 ROWS_PER_FILE = 4096
 ORDER = [("catalog", "ascending"), ("position", "ascending"), ("id", "ascending")]
-ITEM_COLUMNS = [
-    *("catalog", "id", "label", "sub_label", "split", "validation"),
-    *("key", "content_hash", "up", "uri"),
+FILE_COLUMNS = [
+    *("catalog", "id", "label", "sub_label", "split", "validation", "content_hash", "up", "uri"),
+    *("format", "path", "attributes", "unit_mm", "size_assumed"),
 ]
 
 Edit = Callable[[pa.Table], tuple[pa.Table, Column]]  # the rows to write, and the ids to remove
@@ -28,26 +30,56 @@ def shape_files(store: Store, catalogs: Iterable[str]) -> list[str]:
 
 
 def read_items(store: Store, files: Sequence[str]) -> pa.Table:
-    """The shapes in these files that could be read, by catalog, in each catalog's own order."""
+    """The readable shapes in these files, in each catalog's order, each followed by its parts."""
     return _items(store, tuple(files))
 
 
 @lru_cache(maxsize=2)  # files never change, and each step of a job asks for the same ones
 def _items(store: Store, files: tuple[str, ...]) -> pa.Table:
-    rows = store.shapes.read_files(files, [*ITEM_COLUMNS, "status", "position"])
-    return in_order(readable(rows)).select(ITEM_COLUMNS)
+    rows = store.shapes.read_files(files, [*FILE_COLUMNS, *PIECE, "parts", "status", "position"])
+    return with_parts(in_order(readable(rows)), FILE_COLUMNS)
+
+
+def with_parts(rows: pa.Table, shared: Sequence[str] = ()) -> pa.Table:
+    """A row for each file, and after it one for each of its parts, which has the `shared` too."""
+    own = [name for name in PIECE if name in rows.column_names]
+    wholes = rows.select([*shared, *own]).append_column("part", pa.nulls(len(rows), TEXT))
+    wholes = wholes.append_column("count", pa.repeat(1, len(rows)))
+    if not len(owners := np.asarray(pc.list_parent_indices(rows["parts"]), int)):
+        return wholes
+    parts = pa.Table.from_struct_array(pc.list_flatten(rows["parts"]))
+    parts = with_columns(wholes.take(owners), **{n: parts[n] for n in (*own, "part", "count")})
+    order = np.argsort(np.concatenate([np.arange(len(rows)), owners]), kind="stable")
+    return pa.concat_tables([wholes, parts]).take(order)
+
+
+def whole_files(items: pa.Table) -> pa.Table:
+    return (
+        items if items["part"].null_count == len(items) else items.filter(items["part"].is_null())
+    )
+
+
+def part_count(rows: pa.Table) -> int:
+    return int(pc.sum(pc.list_value_length(rows["parts"])).as_py() or 0)
+
+
+def readable_items(
+    store: Store, catalogs: Iterable[str] | None = None, kind: Kind = "shapes"
+) -> pa.Table:
+    """The files and parts of these catalogs, or else of all that are of one kind."""
+    names = read_catalogs(store, kind) if catalogs is None else catalogs
+    return read_items(store, shape_files(store, names))
 
 
 def readable_shapes(
     store: Store, catalogs: Iterable[str] | None = None, kind: Kind = "shapes"
 ) -> pa.Table:
-    """The items of these catalogs, or else of all that are of one kind."""
-    names = read_catalogs(store, kind) if catalogs is None else catalogs
-    return read_items(store, shape_files(store, names))
+    """What is trained on and scored: `readable_items` without the parts."""
+    return whole_files(readable_items(store, catalogs, kind))
 
 
 def readable(rows: pa.Table) -> pa.Table:
-    return rows.filter(equal(rows["status"], "ok"))
+    return rows if (ok := equal(rows["status"], "ok")).all() else rows.filter(ok)
 
 
 def in_order(rows: pa.Table) -> pa.Table:

@@ -1,6 +1,6 @@
 """Bring one catalog's rows in `shapes` up to date with a listing of its source."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,18 +10,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vnn_core.axes import Axis
+from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.records import ShapeRecord
-from vnn_core.catalogs.sources import Source
+from vnn_core.catalogs.sources import Source, relative
 from vnn_core.catalogs.splits import assign_splits, is_validation, label_problems
+from vnn_core.catalogs.units import MILLIMETRES
 from vnn_core.errors import VnnError
-from vnn_core.settings import fingerprint
-from vnn_core.store.columns import Column, Texts, among, equal, places, texts, with_columns
+from vnn_core.geometry.records import METHOD
+from vnn_core.store.catalogs import Catalog
+from vnn_core.store.columns import (
+    Column,
+    Texts,
+    among,
+    equal,
+    places,
+    take_or_null,
+    texts,
+    with_columns,
+)
+from vnn_core.store.keys import reading_version
+from vnn_core.store.schemas import ATTRIBUTES
 from vnn_core.store.shape_rows import CatalogRows, in_order, readable
+from vnn_core.store.sizes import rescaled, units_of
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
 
 # An update may drop a tenth of a catalog, or this many shapes, without being confirmed.
 A_FEW_SHAPES = 5
+# The columns that follow the listing without a file being read, and the others that they rest on.
+DECIDED = [
+    *("label", "sub_label", "split", "validation", "attributes", "given_up", "uri", "position"),
+    *("unit_mm", "size_assumed"),
+]
+DECIDING = ["id", "status", "content_hash", "unit_declared", "geometry"]
 
 
 class Outcome(NamedTuple):
@@ -33,6 +54,36 @@ class Outcome(NamedTuple):
     key: str | None = None
     content_hash: str | None = None
     up: Axis | None = None
+    facts: Row | None = None  # further columns, of a mesh
+
+
+class Held(NamedTuple):
+    """The keys of the rows that reading a file would otherwise write."""
+
+    views: Column
+    geometries: Column  # those that have both a signature and a surface
+
+    @classmethod
+    def of(cls, store: Store, recipe: str) -> "Held":
+        signed, surfaces = store.signatures.keys(METHOD), store.surfaces.keys(METHOD)
+        both = signed if signed.equals(surfaces) else signed.filter(among(signed, surfaces))
+        return cls(store.views.keys(recipe), both)
+
+    def covers(self, rows: pa.Table) -> np.ndarray:
+        """Whether nothing is lacking for each file, nor for one of its parts."""
+        whole = self._has(*rows.select(["key", "look", "geometry"]).columns)
+        parts = pa.Table.from_struct_array(pc.list_flatten(rows["parts"]))
+        if len(parts):
+            lacking = ~self._has(parts["key"], parts["look"], parts["geometry"])
+            whole[np.asarray(pc.list_parent_indices(rows["parts"]))[lacking]] = False
+        return whole
+
+    def _has(self, keys: Column, looks: Column, geometries: Column) -> np.ndarray:
+        has = among(keys, self.views)
+        has &= among(geometries, self.geometries) | np.asarray(geometries.is_null())
+        if (coloured := ~equal(looks, keys)).any():
+            has[coloured] &= among(looks.filter(coloured), self.views)
+        return has
 
 
 class ShapeUpdate:
@@ -41,26 +92,28 @@ class ShapeUpdate:
     def __init__(
         self,
         store: Store,
-        catalog: str,
+        entry: Catalog,
         records: list[ShapeRecord],
         source: Source,
         recipe: str,
         confirmed: bool,
-        up: Axis | None = None,
     ) -> None:
-        self.store, self.catalog, self.records, self.source = store, catalog, records, source
-        self.recipe, self.confirmed, self.up = recipe, confirmed, up
-        self._table = CatalogRows(store.shapes, catalog)
+        self.store, self.entry, self.records, self.source = store, entry, records, source
+        self.recipe, self.confirmed = recipe, confirmed
+        self._table = CatalogRows(store.shapes, entry.catalog)
         self._before = before = self._table.rows
         ids = texts([record.id for record in records])
         self._rows_before = places(ids, before["id"])  # for each record
+        units = [MILLIMETRES.get(record.unit or entry.unit or "") for record in records]
         self._listed = pa.table(
             {
                 "id": ids,
                 "label": texts([record.label for record in records]),
                 "sub_label": texts([record.sub_label for record in records]),
                 "split": texts([record.split for record in records]),
-                "given_up": texts([record.up or up for record in records]),
+                "attributes": pa.array([record.attributes for record in records], ATTRIBUTES),
+                "given_up": texts([record.up or entry.up for record in records]),
+                "given_unit": pa.array(units, pa.float64()),
                 "uri": texts([source.uri_of(record.paths[0]) for record in records]),
                 "position": _positions(ids, self._previous(["position"])["position"]),
             }
@@ -72,35 +125,53 @@ class ShapeUpdate:
         self._check_losses(before)
 
     def stale(
-        self, rendered: Texts, assumed_up: Axis = "z", same_recipe: bool = False
+        self, held: Held, assumed_up: Axis = "z", same_recipe: bool = False
     ) -> list[ShapeRecord]:
-        """The records that must be read: new, changed, failed before, or with no views yet.
+        """The records that must be read: new, changed, failed before, read by another version of
+        their reader, or with some rows lacking.
 
         With `same_recipe`, so must those that were last read for another recipe.
         """
-        rows = self._previous(["status", "key", "recipe", "given_up", "assumed_up"])
+        rows = self._previous(
+            [
+                *("status", "key", "look", "geometry", "parts"),
+                *("format", "reader", "recipe", "given_up", "assumed_up"),
+            ]
+        )
         as_read = equal(rows["recipe"], self.recipe)
-        drawn = equal(rows["status"], "ok") & among(rows["key"], rendered)
+        drawn = equal(rows["status"], "ok") & held.covers(rows)
         drawn &= equal(rows["assumed_up"], assumed_up) | np.asarray(rows["given_up"].is_valid())
         current = drawn & (as_read | (not same_recipe)) | equal(rows["status"], "refused") & as_read
         current &= equal(rows["given_up"], self._listed["given_up"]) & self._unchanged
+        formats = pc.unique(rows["format"])
+        readers = texts([self._reader(name or "") for name in formats.to_pylist()])
+        current &= equal(rows["reader"], readers.take(places(rows["format"], formats)))
         records = (self.records[at] for at in np.flatnonzero(~current))
-        return [replace(r, up=r.up or self.up) for r in records if not r.error]
+        return [replace(r, up=r.up or self.entry.up) for r in records if not r.error]
 
     def add(self, outcomes: Mapping[str, Outcome], assumed_up: Axis = "z") -> None:
-        rows = [
-            outcome._asdict()
-            | {"catalog": self.catalog, "id": name, "stamp": self._stamp(outcome.paths)}
-            | {"assumed_up": assumed_up, "recipe": self.recipe}
-            for name, outcome in outcomes.items()
-        ]
-        self._unsaved = pa.concat_tables([self.store.shapes.to_arrow(rows), self._unsaved])
+        def row_of(name: str, outcome: Outcome) -> Row:
+            path = outcome.paths[0]
+            return (
+                outcome._asdict()
+                | {"catalog": self.entry.catalog, "id": name, "look": outcome.key}
+                | {"path": relative(path, self.source.location), "format": format_of(path)}
+                | {
+                    "stamp": self.source.stamp(outcome.paths),
+                    "reader": self._reader(format_of(path)),
+                }
+                | {"assumed_up": assumed_up, "recipe": self.recipe, **(outcome.facts or {})}
+            )
+
+        rows = self.store.shapes.to_arrow([row_of(*item) for item in outcomes.items()])
+        self._unsaved = pa.concat_tables([rows, self._unsaved])
 
     def save_gains(self) -> None:
         """Commit the outcomes so far, but for those that take a readable shape away."""
         rows, lost = self._unsaved, self._lost(self._before, gone=[])
         waiting = among(rows["id"], lost)
-        gains = self._completed(rows.filter(~waiting))
+        gains = rows.filter(~waiting)
+        gains = _completed(gains, self._decided(gains))
         self._table.edit(lambda saved: (_differing(gains, saved), texts([])))
         self._unsaved = rows.filter(waiting)
 
@@ -111,43 +182,43 @@ class ShapeUpdate:
             self._check_losses(saved)
             rows = pa.concat_tables([self._unsaved, saved])
             newest = places(self._listed["id"], rows["id"])
-            return _differing(self._completed(rows.take(newest[newest >= 0])), saved), self._gone
+            newest = newest[newest >= 0]
+            # Few rows change, so only the columns that can tell which are gathered for all.
+            decided = self._decided(narrow := rows.select([*DECIDING, *DECIDED]).take(newest))
+            changed = (newest < len(self._unsaved)) | ~_same(decided, narrow)
+            completed = _completed(rows.take(newest[changed]), decided.filter(changed))
+            return _differing(completed, saved), self._gone
 
         self._table.edit(edit)
         self._unsaved, self._gone = self._unsaved[:0], self._gone[:0]
 
-    def readable_count(self) -> int:
-        """As last saved, like `unreadable` and `label_problems`."""
-        return int(equal(self._table.rows["status"], "ok").sum())
-
-    def unreadable(self) -> list[Row]:
-        rows = self._table.rows
-        return in_order(rows.filter(~equal(rows["status"], "ok"))).to_pylist()
-
-    def label_problems(self) -> list[str]:
-        return conflicts(self._table.rows)
+    @property
+    def rows(self) -> pa.Table:
+        """As last saved."""
+        return self._table.rows
 
     def _previous(self, columns: list[str]) -> pa.Table:
         """Each record's row from before the update. That of a new one is all null."""
-        return self._before.select(columns).take(
-            pa.array(self._rows_before, mask=self._rows_before < 0)
-        )
+        return take_or_null(self._before.select(columns), self._rows_before)
+
+    def _reader(self, format: str) -> str:
+        return reading_version(format, bool(self.entry.parts))
 
     @cached_property
     def _unchanged(self) -> np.ndarray:
         """Whether each record's files, side files too, are those that its row was made from."""
         known, rows = self._rows_before >= 0, self._previous(["stamp", "paths"])
-        pairs = zip(self.records, known.tolist(), strict=True)
-        stamps = texts([self._stamp(record.paths) if was else None for record, was in pairs])
+        pairs, stamp = zip(self.records, known.tolist(), strict=True), self.source.stamp
+        stamps = texts([stamp(record.paths) if was else None for record, was in pairs])
         unchanged = known & equal(stamps, rows["stamp"])
         others = np.flatnonzero(known & ~unchanged)
         for at, row in zip(others, rows.take(others).to_pylist(), strict=True):
             own, read = self.records[at].paths, tuple(row["paths"])
-            unchanged[at] = read[: len(own)] == own and row["stamp"] == self._stamp(read)
+            unchanged[at] = read[: len(own)] == own and row["stamp"] == stamp(read)
         return unchanged
 
-    def _completed(self, rows: pa.Table) -> pa.Table:
-        """Listed rows, with the columns that the listing decides."""
+    def _decided(self, rows: pa.Table) -> pa.Table:
+        """For listed rows, the columns that the listing decides."""
         listed = self._listed.take(places(rows["id"], self._listed["id"]))
         splits = listed["split"].to_numpy(zero_copy_only=False).copy()
         validation, ok = np.full(len(rows), None), equal(rows["status"], "ok")
@@ -157,14 +228,13 @@ class ShapeUpdate:
             split == "val" or (split == "train" and is_validation(content_hash))
             for split, content_hash in zip(assigned, hashes, strict=True)
         ]
-        columns = {name: listed[name] for name in listed.column_names if name != "given_up"}
+        columns = {name: listed[name] for name in listed.column_names}
+        columns |= {"split": splits, "validation": validation}
+        columns |= units_of(rows, listed["given_unit"])
         # A row says which axis it was read with, so only a new outcome takes the listing's.
         is_new = among(rows["id"], self._unsaved["id"])
         columns["given_up"] = pc.if_else(is_new, listed["given_up"], rows["given_up"])
-        return with_columns(rows, **columns | {"split": splits, "validation": validation})
-
-    def _stamp(self, paths: Iterable[str]) -> str:
-        return fingerprint([self.source.stamp([path]) for path in paths])
+        return pa.table(columns, pa.schema(map(self.store.shapes.spec.schema.field, DECIDED)))
 
     def _lost(self, saved: pa.Table, gone: Texts) -> Column:
         """The ids of the readable shapes that are gone, or have since proved unreadable."""
@@ -177,9 +247,20 @@ class ShapeUpdate:
         lost = len(self._lost(saved, self._gone))
         if not self.confirmed and (lost > max(A_FEW_SHAPES, before / 10) or lost >= before > 0):
             raise VnnError(
-                f"{lost} of the {before} shapes of catalog {self.catalog!r} are gone or unreadable "
-                f"in {self.source.uri}. If that is intended, run again with --confirm"
+                f"{lost} of the {before} shapes of catalog {self.entry.catalog!r} are gone or "
+                f"unreadable in {self.source.uri}. If that is intended, run again with --confirm"
             )
+
+
+def problems(rows: pa.Table) -> list[str]:
+    """A line for each file that could not be read. A manifest's id alone would not find it."""
+    rows = rows.select(["catalog", "position", "id", "path", "status", "error"])
+    return [
+        f"{row['id']}: {row['error']}"
+        if row["path"] in (None, row["id"])
+        else f"{row['id']} ({row['path']}): {row['error']}"
+        for row in in_order(rows.filter(~equal(rows["status"], "ok"))).to_pylist()
+    ]
 
 
 def conflicts(rows: pa.Table) -> list[str]:
@@ -203,10 +284,16 @@ def _positions(ids: Column, previous: Column) -> np.ndarray:
     return kept if in_turn.all() else steps
 
 
+def _completed(rows: pa.Table, decided: pa.Table) -> pa.Table:
+    return with_columns(rescaled(rows, decided["unit_mm"]), **{n: decided[n] for n in DECIDED})
+
+
+def _same(rows: pa.Table, others: pa.Table) -> np.ndarray:
+    return np.logical_and.reduce([equal(rows[name], others[name]) for name in rows.column_names])
+
+
 def _differing(rows: pa.Table, saved: pa.Table) -> pa.Table:
-    """The rows that are not saved as they are. Their `stamp` stands for their `paths`."""
-    at = places(rows["id"], saved["id"])
-    columns, same = [name for name in rows.column_names if name != "paths"], at >= 0
-    for name in columns:
-        same &= equal(rows[name], saved[name].take(pa.array(at, mask=at < 0)))
-    return rows.filter(~same)
+    """The rows that are not saved as they are."""
+    if not len(rows):
+        return rows
+    return rows.filter(~_same(rows, take_or_null(saved, places(rows["id"], saved["id"]))))

@@ -35,6 +35,7 @@ class Store:
         self.signatures = self._table(schemas.SIGNATURES)
         self.surfaces = self._table(schemas.SURFACES)
         self.matches = self._table(schemas.MATCHES)
+        self.checks = self._table(schemas.CHECKS)
         self.runs = self._table(schemas.RUNS)
 
     @classmethod

@@ -127,6 +127,9 @@ class Table:
         file = parquet.write_file(self.folder, self.spec, part, chunks)
         return [file] if file else []
 
+    def write_rows(self, part: str | None, rows: Sequence[Mapping[str, Any]]) -> list[DataFile]:
+        return self.write_file(part, [self.to_arrow(rows)])
+
     def append(self, files: Sequence[DataFile]) -> None:
         """Commit files. A row whose key its partition already has is left out."""
         if not files:
