@@ -1,6 +1,5 @@
 """From a batch of files to what is stored of them: the work of one render task."""
 
-import hashlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -21,7 +20,6 @@ from vnn_core.geometry.records import METHOD
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.meshes.model import Part
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
-from vnn_core.rendering.surfaces import Appearance
 from vnn_core.rendering.views import render_views
 from vnn_core.store.key_lists import KeySet
 from vnn_core.store.keys import group_key, shape_key
@@ -248,23 +246,7 @@ def draw(
     fetched: Fetched, mesh: Mesh, recipe: RenderRecipe, up: Axis, only: Sequence[int] | None = None
 ) -> np.ndarray:
     """The views of a fetched mesh, in the file's own colours if the recipe asks for them."""
-    return render_views(mesh, recipe, up, only, _appearance(fetched, recipe)[0])
-
-
-def _appearance(fetched: Fetched, recipe: RenderRecipe) -> tuple[Appearance | None, str]:
-    """The colours that a recipe asks for, and the digests of the side files that gave them."""
-    if not recipe.colour:
-        return None, ""
-    from vnn_core.rendering.appearance import load_appearance
-
-    digests = {}
-
-    def read(name: str) -> bytes:
-        data = fetched.side_file(name)
-        digests[name] = hashlib.sha256(data).hexdigest()
-        return data
-
-    return load_appearance(fetched.data, fetched.name, read), "".join(digests.values())
+    return render_views(mesh, recipe, up, only)
 
 
 @dataclass

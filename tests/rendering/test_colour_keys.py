@@ -1,4 +1,4 @@
-from tests.rendering.test_pyrender import COLOUR, WALL, needs_pyrender
+from tests.rendering.test_colour import COLOUR, WALL
 from vnn_core.catalogs.readers import FolderReader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.ingest import RenderJob, render_batch
@@ -6,7 +6,6 @@ from vnn_core.location import Location
 from vnn_core.store.store import Store
 
 
-@needs_pyrender
 def test_equal_meshes_share_colour_views_only_if_their_materials_are_equal(tmp_path):
     paints = {"red": "1 0 0", "also red": "1 0 0", "blue": "0 0 1", "bare": None}
     for name, paint in paints.items():

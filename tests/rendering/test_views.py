@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
-from pydantic import ValidationError
 from scipy import ndimage
 from scipy.spatial import Delaunay
 
@@ -15,9 +14,11 @@ from vnn_core.meshes.mesh import checked_mesh
 from vnn_core.meshes.reading import read_mesh
 from vnn_core.rendering import raster
 from vnn_core.rendering.cameras import TO_Z_UP, camera_frames
+from vnn_core.rendering.outlines import EMPTY, SURFACE, bounds
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.rendering.triangles import pack_triangles
 from vnn_core.rendering.views import render_views
+from vnn_core.settings import fingerprint
 from vnn_core.synthetic import CLASSES
 
 RING = RenderRecipe()
@@ -38,9 +39,9 @@ def test_recipe_loads_no_renderer():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_colour_needs_pyrender():
-    with pytest.raises(ValidationError, match="pyrender"):
-        RenderRecipe(colour=True)
+def test_fingerprints_are_those_of_the_first_release():
+    recipes = RenderRecipe(), RenderRecipe(backend="pyrender", colour=True)
+    assert [fingerprint(recipe) for recipe in recipes] == ["35249f07d5a1a977", "dc318ea23ce124f8"]
 
 
 @pytest.mark.parametrize("recipe", [RING, SPHERE, RenderRecipe(size=17), RenderRecipe(size=1024)])
@@ -139,10 +140,10 @@ def test_no_cracks_between_triangles(points, stretch):
     mesh = joined(wall)
     triangles = pack_triangles(mesh.vertices, mesh.faces)
     for camera in camera_frames("dodecahedron80")[:32:3]:
-        canvas = np.full((450, 448), raster.EMPTY, np.int32)
+        canvas = np.full((450, 448), EMPTY, np.int32)
         place = np.float32([[0, 190, 223.5]] * 2)
-        raster.draw(triangles, camera, place, raster.SURFACE, canvas)
-        covered = canvas >= raster.SURFACE
+        raster.draw(triangles, camera, place, SURFACE, canvas)
+        covered = canvas >= SURFACE
         assert covered.sum() > 20_000
         assert np.array_equal(covered, ndimage.binary_fill_holes(covered))
 
@@ -180,10 +181,10 @@ def test_drawing_stays_inside_the_canvas():
         mesh = soup(seed, count=2 + seed**2)
         triangles = pack_triangles(mesh.vertices, mesh.faces)
         for camera in camera_frames("dodecahedron80")[::7]:
-            top, left, bottom, right = raster.bounds(triangles, camera)
+            top, left, bottom, right = bounds(triangles, camera)
             place = [[top, 99.8 / (bottom - top), -0.4], [left, 99.8 / (right - left), -0.4]]
-            guarded = np.full((300, 100), raster.EMPTY, np.int32)
+            guarded = np.full((300, 100), EMPTY, np.int32)
             raster.draw(triangles, camera, np.float32(place), 256, guarded[100:201])
-            assert (guarded[:100] == raster.EMPTY).all()
-            assert (guarded[200:] == raster.EMPTY).all()
-            assert guarded.max() > raster.SURFACE
+            assert (guarded[:100] == EMPTY).all()
+            assert (guarded[200:] == EMPTY).all()
+            assert guarded.max() > SURFACE

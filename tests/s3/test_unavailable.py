@@ -11,7 +11,6 @@ from vnn_core.catalogs.scanning import scan
 from vnn_core.errors import Refused, Unavailable, VnnError
 from vnn_core.ingest import RenderJob, render_batch
 from vnn_core.location import Location
-from vnn_core.rendering.appearance import load_appearance
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.store.store import Store
 
@@ -110,7 +109,7 @@ def test_a_forbidden_material_is_not_done_without(minio, bucket, restart):
     restart(**minio.keys(forbidden="paint.mtl"))
     fetched = fetch_file((bucket / "a.obj").uri)
     with pytest.raises(Unavailable, match=r"'paint\.mtl' is not read: no permission"):
-        load_appearance(fetched.data, fetched.name, fetched.side_file)
+        _ = fetched.mesh().appearance
 
 
 @pytest.mark.parametrize("name", ["absent.bin", ".", "x" * 2000])

@@ -21,6 +21,15 @@ def test_chosen_views_come_in_the_order_asked_for(location):
         np.testing.assert_array_equal(found, views[asked][:, chosen or slice(None)])
 
 
+def test_grey_rows_among_colour_rows_come_as_colour(tmp_path):
+    store, rng = Store.open(tmp_path, create=True), np.random.default_rng(0)
+    grey, colour = (rng.integers(0, 255, (5, 3, 3, *axis), np.uint8) for axis in ((), (3,)))
+    refs = write_views(store, [grey, colour, grey]) + write_views(store, [colour])
+    expected = np.stack([np.stack([grey] * 3, axis=3), colour] * 2)
+    np.testing.assert_array_equal(read_views(store, refs, [4, 1]), expected[:, [4, 1]])
+    np.testing.assert_array_equal(read_views(store, refs[::2]), [grey, grey])
+
+
 def test_a_few_views_of_more_pixels_than_an_arrow_array_holds(tmp_path):
     store = Store.open(tmp_path, create=True)
     views = np.arange(80, dtype=np.uint8).repeat(224 * 224).reshape(1, 80, 224, 224)

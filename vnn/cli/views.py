@@ -1,6 +1,7 @@
 """`vnn views`: what the encoder sees of a mesh file. It needs no store and no Ray."""
 
 import io
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Annotated
@@ -14,7 +15,7 @@ from vnn.pipelines.runtime.runs import say
 from vnn.pipelines.steps.ingest import UP_SAMPLE
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import fetch_file
-from vnn_core.errors import UsageError, VnnError
+from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.settings import fingerprint
@@ -24,29 +25,46 @@ def views(
     meshes: Annotated[list[str], Argument(help="Mesh files.")],
     out: Annotated[str, Option(help="The folder for the pictures.")],
     up: options.Up = None,
+    colour: Annotated[
+        bool, Option("--colour", "--color", help="Draw the files' own colours and textures.")
+    ] = False,
 ) -> None:
-    """Write each mesh's views side by side, as OUT/<file name>.png. Needs no store."""
+    """Write each mesh's views side by side, as OUT/<file name>.png. Needs no store.
+
+    Files of one name keep the folders that tell them apart, as OUT/<folder>/<file name>.png.
+    """
     from PIL import Image
 
-    from vnn_core.ingest import draw
+    from vnn_core.rendering.views import render_views
 
-    names = Counter(file.name for file in set(map(Location.parse, meshes)))
-    if repeated := [name for name, count in names.items() if count > 1]:
-        raise UsageError(f"several files are called {repeated[0]}, and would share a picture")
-
+    names, recipe = picture_names(meshes), RenderRecipe(colour=colour)
     estimate = None if up else _estimate_up(meshes)
     if estimate:
         say(f"estimated that {estimate} is up, where a file declares none (--up overrides it)")
 
     def write(path: str) -> None:
-        fetched = fetch_file(path)
-        mesh = fetched.mesh()
-        drawn = draw(fetched, mesh, RenderRecipe(), up or mesh.up or estimate or "z")
+        mesh = fetch_file(path).mesh()
+        drawn = render_views(mesh, recipe, up or mesh.up or estimate or "z")
         picture = io.BytesIO()
         Image.fromarray(np.hstack(list(drawn))).save(picture, "PNG")
-        (Location.parse(out) / f"{Location.parse(path).name}.png").write_bytes(picture.getvalue())
+        (Location.parse(out) / f"{names[path]}.png").write_bytes(picture.getvalue())
 
-    for_each(meshes, write, lambda path: Location.parse(path).name)
+    for_each(meshes, write, names.__getitem__)
+
+
+def picture_names(paths: list[str]) -> dict[str, str]:
+    """Each file's name, after as many of its folders as tell it from the other files."""
+    files = {path: tuple(re.split(r"[/\\:]+", Location.parse(path).uri)) for path in paths}
+    names, unnamed, depth = dict[tuple[str, ...], str](), set(files.values()), 0
+    while unnamed:
+        depth += 1
+        tails = {file: "/".join(filter(None, file[-depth:])) for file in unnamed}
+        counts = Counter(tail.casefold() for tail in tails.values())  # as most disks compare them
+        for file, tail in tails.items():
+            if counts[tail.casefold()] == 1 or depth >= len(file):
+                names[file] = tail
+        unnamed -= names.keys()
+    return {path: names[file] for path, file in files.items()}
 
 
 def _estimate_up(paths: list[str]) -> Axis | None:
@@ -63,10 +81,9 @@ def _estimate_up(paths: list[str]) -> Axis | None:
 
 def mesh_views(path: str, up: Axis | None = None, recipe: RenderRecipe | None = None) -> np.ndarray:
     """A mesh file's views as uint8. With no `up`: what it declares, or else an estimate."""
-    from vnn_core.ingest import draw
     from vnn_core.rendering.upright import choose_up, up_evidence
+    from vnn_core.rendering.views import render_views
 
-    fetched = fetch_file(path)
-    mesh = fetched.mesh()
+    mesh = fetch_file(path).mesh()
     up = up or mesh.up or choose_up(up_evidence(mesh)[None])
-    return draw(fetched, mesh, recipe or RenderRecipe(), up)
+    return render_views(mesh, recipe or RenderRecipe(), up)

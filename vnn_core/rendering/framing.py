@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vnn_core.rendering.lanes import kernel
-from vnn_core.rendering.raster import EMPTY, SURFACE, bounds, draw
+from vnn_core.rendering.outlines import EMPTY, SURFACE, bounds
+from vnn_core.rendering.raster import draw
 from vnn_core.rendering.recipe import MAX_AREA, MAX_SIDE
 
 GRID = 62  # Samples a side for measuring the silhouette. With a border, a row is one 64-bit word.

@@ -1,13 +1,14 @@
 """What a set of views looks like. Importing this loads no renderer."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from vnn_core.axes import Axis
 from vnn_core.settings import Settings
 
 RENDERER_VERSION = 1  # Raise it whenever the same mesh and recipe give other pixels.
+COLOUR_VERSION = 1  # The same, for a change that leaves grey views as they are.
 THUMBNAIL_VIEW = 1  # the first that shows two sides
 MAX_SIDE, MAX_AREA = 0.9, 0.3  # Shares of the view that the silhouette may take.
 
@@ -49,12 +50,6 @@ class RenderRecipe(Settings):
     size: int = Field(224, ge=16, le=1024)
     backend: Literal["numba", "pyrender"] = "numba"
     colour: bool = False
-
-    @model_validator(mode="after")
-    def _colour_needs_pyrender(self) -> Self:
-        if self.colour and self.backend != "pyrender":
-            raise ValueError("colour views need backend: pyrender")
-        return self
 
     @property
     def view_count(self) -> int:

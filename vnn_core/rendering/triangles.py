@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vnn_core.rendering.lanes import LANES, kernel
+from vnn_core.rendering.lanes import LANES, inlined, kernel
 
 BLOCK = 12 * LANES  # Floats in a block: three corners and a normal, for eight triangles.
 
@@ -10,10 +10,9 @@ BLOCK = 12 * LANES  # Floats in a block: three corners and a normal, for eight t
 @kernel
 def pack_triangles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(blocks, 4, 3, LANES) corners and unit normals. The last triangle fills the last block."""
-    kept = _without_most_doubles(vertices, faces)
-    packed = np.empty(((len(kept) + LANES - 1) // LANES, 4, 3, LANES), np.float32)
+    packed = np.empty(((len(faces) + LANES - 1) // LANES, 4, 3, LANES), np.float32)
     for slot in range(len(packed) * LANES):
-        face, block, lane = kept[min(slot, len(kept) - 1)], slot // LANES, slot % LANES
+        face, block, lane = min(slot, len(faces) - 1), slot // LANES, slot % LANES
         for corner in range(3):
             for axis in range(3):
                 packed[block, corner, axis, lane] = vertices[faces[face, corner], axis]
@@ -29,22 +28,28 @@ def pack_triangles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _without_most_doubles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+def without_most_doubles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Many exporters write each face twice. A double that slips through costs only time."""
     bits = vertices.view(np.uint32)
     digests = np.empty(len(vertices), np.uint64)
     for vertex in range(len(vertices)):
         digest = np.uint64(1)
         for axis in range(3):
-            digest = (digest ^ np.uint64(bits[vertex, axis])) * np.uint64(0x9E3779B97F4A7C15)
-            digest ^= digest >> np.uint64(32)
+            digest = stirred(digest, bits[vertex, axis])
         digests[vertex] = digest
     recent = np.zeros(1 << 15, np.uint64)
-    kept, count = np.empty(len(faces), np.int32), 0
+    kept, count = np.empty((len(faces), 3), np.int32), 0
     for face in range(len(faces)):
         digest = digests[faces[face, 0]] + digests[faces[face, 1]] + digests[faces[face, 2]]
         slot = digest >> np.uint64(64 - 15)
-        kept[count] = face
+        for corner in range(3):
+            kept[count, corner] = faces[face, corner]
         count += recent[slot] != digest
         recent[slot] = digest
     return kept[:count]
+
+
+@inlined
+def stirred(digest: np.uint64, word: np.uint32) -> np.uint64:
+    digest = (digest ^ np.uint64(word)) * np.uint64(0x9E3779B97F4A7C15)
+    return digest ^ digest >> np.uint64(32)

@@ -17,7 +17,10 @@ ROWS_AT_ONCE = 4096
 def read_views(
     store: Store, refs: Sequence[RowRef], views: Sequence[int] | None = None
 ) -> np.ndarray:
-    """uint8, (shapes, views, height, width), with a last axis of 3 for colour. All, or `views`."""
+    """uint8, (shapes, views, height, width). All the views, or `views`.
+
+    If any row is in colour there is a last axis of 3, along which a grey row is repeated.
+    """
     return _stack(store.views, refs, "pixels", np.uint8, views)
 
 
@@ -76,21 +79,24 @@ def _stack(
     views: Sequence[int] | None = None,
 ) -> np.ndarray:
     """Each row's array is copied once, as it is unpacked, straight to its place."""
-    stacked: np.ndarray = np.empty(0, dtype)
+    stacks, axes = dict[int, np.ndarray](), np.zeros(len(refs), int)  # Grey rows have fewer axes.
     first = threading.Lock()
 
     def place(positions: np.ndarray, group: pa.RecordBatch, rows: np.ndarray) -> None:
-        nonlocal stacked
         shapes, blobs = group.columns
-        shape = shapes[0].as_py()
+        shape = shapes[0].as_py()  # A group has rows of one shape: one of `views` has one row.
         every = list(range(shape[0]))
         wanted = every if views is None else list(views)
         with first:
-            if not len(stacked):
-                stacked = np.empty((len(refs), len(wanted), *shape[1:]), dtype)
+            if len(shape) not in stacks:
+                stacks[len(shape)] = np.empty((len(refs), len(wanted), *shape[1:]), dtype)
+        axes[positions] = len(shape)
         for position, row in zip(positions, rows, strict=True):
             array: np.ndarray = np.frombuffer(blobs[row].as_buffer(), dtype).reshape(shape)
-            stacked[position] = array if wanted == every else array[wanted]
+            stacks[len(shape)][position] = array if wanted == every else array[wanted]
 
     visit_rows(table.folder, table.spec, refs, ["shape", column], place)
+    stacked = stacks[max(stacks)] if stacks else np.empty(0, dtype)
+    for position in np.flatnonzero(axes < stacked.ndim - 1):
+        stacked[position] = stacks[axes[position]][position][..., None]
     return stacked

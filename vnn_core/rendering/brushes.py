@@ -1,0 +1,181 @@
+"""The colour of a face at a point of a view, before it is lit.
+
+A face of one colour is a single word. Any other gets a brush: all that it takes to go from a
+sample's place to its colour, worked out once for the view.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vnn_core.meshes.appearance import Appearance
+from vnn_core.rendering.cameras import DISTANCE
+from vnn_core.rendering.islands import island_boxes
+from vnn_core.rendering.lanes import LANES, inlined, kernel
+from vnn_core.rendering.textures import LEVEL, Record, solid_texels, stack_pictures, texel_at
+
+VARIED, CUT = 1 << 24, 1 << 25  # Flags above a face's red, green and blue.
+FARTHEST_UV = 1e4  # Beyond this a float32 no longer tells texels apart.
+SLACK = 0.02  # An island may overstep a texel's edge by this much, from the rounding of its file.
+BRUSHES = 4096  # kept at a time
+BRUSH = np.dtype(
+    [
+        ("face", "i4"),
+        ("origin", "f4", 2),  # the first corner's y and x
+        ("slopes", "f4", (3, 2)),  # of the way to the second corner, the third, and along the edge
+        ("zooms", "f4", 3),
+        ("colours", "f4", (3, 3)),  # each channel at each corner
+        ("textured", "?"),
+        ("places", "f4", (2, 3)),  # x and y in `level` at each corner
+        ("limits", "f4", (2, 2)),
+        ("dither", "f4"),
+        ("level", LEVEL),
+    ],
+    align=True,
+)
+
+
+class Paint(NamedTuple):
+    """An appearance, laid out for kernels."""
+
+    words: np.ndarray  # int32 (F,)
+    colours: np.ndarray
+    uv: np.ndarray
+    boxes: np.ndarray  # of each face's island
+    first_level: np.ndarray  # int32 (F,), or -1
+    levels: np.ndarray
+    texels: np.ndarray
+
+
+def lay_out(vertices: np.ndarray, faces: np.ndarray, appearance: Appearance) -> Paint:
+    picture_of = np.array(appearance.picture_of, np.int32)
+    colours = np.array(appearance.colours, np.uint8, order="C")
+    uv = np.ascontiguousarray(appearance.uv.clip(-FARTHEST_UV, FARTHEST_UV), np.float32)
+    texels, levels, firsts = stack_pictures(appearance.pictures)
+    holed = [bool(one.cutoff and not solid_texels(one).all()) for one in appearance.pictures]
+    flags = np.array([VARIED | CUT * cut for cut in holed] + [0], np.int32)  # -1 picks the last.
+    rgb = colours.astype(np.int32) @ np.array([1, 1 << 8, 1 << 16], np.int32)
+    words = rgb[:, 0] | flags[picture_of]
+    words[(rgb[:, 0] != rgb[:, 1]) | (rgb[:, 0] != rgb[:, 2])] |= VARIED
+    boxes = np.empty((0, 2, 2), np.float32)
+    if appearance.pictures:
+        boxes = island_boxes(vertices, faces, uv, picture_of)
+    first_level = np.append(firsts, np.int32(-1))[picture_of]
+    return Paint(words, colours, uv, boxes, first_level, levels, texels)
+
+
+@inlined
+def _placed(triangles: np.ndarray, face: int, corner: int, frame: tuple, placing: tuple) -> tuple:
+    """A corner's y and x among the samples, its perspective's zoom, and its number."""
+    block, lane = face // LANES, face % LANES
+    x, y = triangles[block, corner, 0, lane], triangles[block, corner, 1, lane]
+    z, (right, up, back) = triangles[block, corner, 2, lane], frame
+    zoom = DISTANCE / (DISTANCE - (x * back[0] + y * back[1] + z * back[2]))
+    down = -(x * up[0] + y * up[1] + z * up[2]) * zoom
+    across = (x * right[0] + y * right[1] + z * right[2]) * zoom
+    (y0, y_scale, row), (x0, x_scale, column) = placing
+    return (down - y0) * y_scale + row, (across - x0) * x_scale + column, zoom, corner
+
+
+@inlined
+def _squared_length(a: tuple, b: tuple) -> float:
+    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2
+
+
+@kernel
+def prepare(
+    brush: Record, face: int, paint: Paint, triangles: np.ndarray, frame: tuple, placing: tuple
+) -> None:
+    """Make `brush` the face's."""
+    a, b = _placed(triangles, face, 0, frame, placing), _placed(triangles, face, 1, frame, placing)
+    c = _placed(triangles, face, 2, frame, placing)
+    for _ in range(2):  # The longest edge goes first.
+        if _squared_length(a, b) < max(_squared_length(b, c), _squared_length(c, a)):
+            a, b, c = b, c, a
+    by, bx, cy, cx = b[0] - a[0], b[1] - a[1], c[0] - a[0], c[1] - a[1]
+    twice_area = by * cx - bx * cy
+    per_area = 1 / np.copysign(max(abs(twice_area), 1e-9), twice_area)
+    per_length = 1 / max(_squared_length(a, b), 1e-9)
+    brush.face, brush.origin[0], brush.origin[1] = face, a[0], a[1]
+    brush.slopes[0, 0], brush.slopes[0, 1] = cx * per_area, -cy * per_area
+    brush.slopes[1, 0], brush.slopes[1, 1] = -bx * per_area, by * per_area
+    brush.slopes[2, 0], brush.slopes[2, 1] = by * per_length, bx * per_length
+    brush.zooms[0], brush.zooms[1], brush.zooms[2] = a[2], b[2], c[2]
+    order = a[3], b[3], c[3]
+    for corner in range(3):
+        for channel in range(3):
+            brush.colours[channel, corner] = paint.colours[face, order[corner], channel]
+    brush.textured = paint.first_level[face] >= 0
+    if brush.textured:
+        _choose_level(brush, face, order, paint)
+
+
+@inlined
+def _choose_level(brush: Record, face: int, order: tuple, paint: Paint) -> None:
+    """The size of the picture whose texels are about a pixel wide, and fit in the face's island."""
+    first, uv, boxes, levels = paint.first_level[face], paint.uv, paint.boxes, paint.levels
+    per_row = per_column = 0.0
+    for axis in range(2):
+        start, size = uv[face, order[0], axis], levels[first].size[axis]
+        to_b, to_c = uv[face, order[1], axis] - start, uv[face, order[2], axis] - start
+        per_row += (size * (to_b * brush.slopes[0, 0] + to_c * brush.slopes[1, 0])) ** 2
+        per_column += (size * (to_b * brush.slopes[0, 1] + to_c * brush.slopes[1, 1])) ** 2
+    footprint = 2 * np.sqrt(max(per_row, per_column))  # texels a pixel
+    brush.dither = min(footprint, 1)
+
+    level = first
+    while footprint > 1.5 and levels[level].size[0] * levels[level].size[1] > 1:
+        left, right = _texels_within(boxes, face, 0, levels[level + 1], levels[first])
+        bottom, top = _texels_within(boxes, face, 1, levels[level + 1], levels[first])
+        if left > right or bottom > top:
+            break
+        level, footprint = level + 1, footprint / 2
+
+    brush.level.start = levels[level].start
+    for axis in range(2):
+        size, low, high = levels[level].size[axis], boxes[face, axis, 0], boxes[face, axis, 1]
+        brush.level.size[axis], brush.level.wrap[axis] = size, levels[level].wrap[axis]
+        least, most = _texels_within(boxes, face, axis, levels[level], levels[first])
+        if level == first:  # Here the texels that the island only touches are its own too.
+            least = np.floor(low * size + SLACK)
+            most = max(np.ceil(high * size - SLACK) - 1, least)
+        brush.limits[axis, 0], brush.limits[axis, 1] = least, most
+        for corner in range(3):
+            brush.places[axis, corner] = uv[face, order[corner], axis] * size - 0.5
+
+
+@inlined
+def _texels_within(boxes: np.ndarray, face: int, axis: int, level: Record, full: Record) -> tuple:
+    """The first and last texel of a level that hold nothing from outside a face's island."""
+    size, low, high = level.size[axis], boxes[face, axis, 0], boxes[face, axis, 1]
+    margin = 0.5 if full.size[axis] % size else -SLACK  # Halving an odd size smears texels.
+    return np.ceil(low * size + margin), np.floor(high * size - margin) - 1
+
+
+@inlined
+def _blend(corners: np.ndarray, row: int, weights: tuple) -> float:
+    a, b, c = weights
+    return corners[row, 0] * a + corners[row, 1] * b + corners[row, 2] * c
+
+
+@inlined
+def colour_at(brush: Record, texels: np.ndarray, y: float, x: float) -> tuple:
+    """Red, green and blue out of 255, and the share of the surface that is solid."""
+    zero, one, slopes = np.float32(0), np.float32(1), brush.slopes
+    y, x = np.float32(y) - brush.origin[0], np.float32(x) - brush.origin[1]
+    b, c = y * slopes[0, 0] + x * slopes[0, 1], y * slopes[1, 0] + x * slopes[1, 1]
+    if min(b, c, one - b - c) < np.float32(-0.02):  # A trace lies beside its triangle.
+        b, c = min(max(y * slopes[2, 0] + x * slopes[2, 1], zero), one), zero
+    a, b, c = (one - b - c) * brush.zooms[0], b * brush.zooms[1], c * brush.zooms[2]
+    per_total = one / (a + b + c)
+    weights, colours = (a * per_total, b * per_total, c * per_total), brush.colours
+    red, green = _blend(colours, 0, weights), _blend(colours, 1, weights)
+    blue = _blend(colours, 2, weights)
+    if not brush.textured:
+        return red, green, blue, one
+    x = min(max(_blend(brush.places, 0, weights), brush.limits[0, 0]), brush.limits[0, 1])
+    y = min(max(_blend(brush.places, 1, weights), brush.limits[1, 0]), brush.limits[1, 1])
+    texel = texel_at(texels, brush.level, x, y)
+    solid = texel[3] * np.float32(1 / 127)
+    scale = np.float32(1 / 255) / max(solid, np.float32(0.01))
+    return red * texel[0] * scale, green * texel[1] * scale, blue * texel[2] * scale, solid
