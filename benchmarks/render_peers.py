@@ -48,12 +48,17 @@ class Pyrender:
 
     def draw(self, vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
         mesh = trimesh.Trimesh(vertices, faces, process=False)
-        node = self.scene.add(self.pyrender.Mesh.from_trimesh(mesh, smooth=False))
+        flat = self.pyrender.Mesh.from_trimesh(mesh, smooth=False)
+        return self.orbit(flat, self.pyrender.RenderFlags.SKIP_CULL_FACES)
+
+    def orbit(self, mesh: object, flags: int) -> np.ndarray:
+        """The red channel of each view."""
+        node = self.scene.add(mesh)
         views, pose = np.empty((len(CAMERAS), SIZE, SIZE), np.uint8), np.eye(4)
         for view, camera in zip(views, CAMERAS, strict=True):
             pose[:3, :3], pose[:3, 3] = camera.T, camera[2] * DISTANCE
             self.scene.set_pose(self.camera, pose)
-            colour, _ = self.renderer.render(self.scene, self.pyrender.RenderFlags.SKIP_CULL_FACES)
+            colour, _ = self.renderer.render(self.scene, flags)
             view[:] = colour[..., 0]
         self.scene.remove_node(node)
         return views

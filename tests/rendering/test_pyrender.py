@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.rendering.shapes import box, joined, painted, picture, synthetic, wall
+from tests.rendering.shapes import painted, papered, picture, synthetic, wall
 from vnn_core.meshes.reading import read_mesh
 from vnn_core.rendering import raster
 from vnn_core.rendering.cameras import DISTANCE, camera_frames
@@ -73,15 +73,13 @@ def test_any_thread_may_render():
 @pytest.mark.parametrize("wrap", ["repeat", "clamp", "mirror"])
 @pytest.mark.parametrize("cutoff", [None, 0.5])
 def test_colours_agree_with_pyrender(wrap, cutoff):
-    rng, mesh = np.random.default_rng(0), joined(box((1, 2, 3)), box((3, 1, 1)))
-    blotches = ndimage.zoom(rng.uniform(0, 255, (5, 4, 4)), (39, 31, 1), order=1).astype(np.uint8)
-    corners = mesh.vertices[mesh.faces]
-    uv = corners @ rng.normal(size=(3, 2))
-    picture_of = rng.integers(-1, 1, len(corners))
-    pictures = [picture(blotches, cutoff, wrap)]
-    mesh = painted(mesh, 175 + 80 * corners, uv, pictures, picture_of)
+    rng = np.random.default_rng(0)
+    blotches = ndimage.zoom(rng.uniform(0, 255, (4, 4, 4)), (23, 19, 1), order=1)
+    mesh = papered(picture(blotches, cutoff, wrap), -0.4, 1.3, cuts=3)
+    colours, paper = 175 + 80 * mesh.vertices[mesh.faces], mesh.appearance
+    mesh = painted(mesh, colours, paper.uv, paper.pictures, [-1] * 4 + [0] * 14)
     ours, theirs = (
-        render_views(mesh, RenderRecipe(backend=backend, colour=True), "z", [1, 8]).astype(int)
+        render_views(mesh, RenderRecipe(backend=backend, colour=True), "z", [1, 6]).astype(int)
         for backend in ("numba", "pyrender")
     )
     differences = np.abs(ours - theirs).max(axis=3)[(ours < 255).any(axis=3)]

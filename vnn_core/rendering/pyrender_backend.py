@@ -56,7 +56,7 @@ def _start() -> tuple[Any, Any]:
         ) from error
 
 
-def _material(picture: Picture | None) -> Any:
+def material_for(picture: Picture | None) -> Any:
     pyrender, texture = _start()[0], None
     if picture:
         gl = pyrender.GLTF
@@ -93,7 +93,7 @@ def _draw(
     if appearance:
         uv, picture_of = appearance.uv, appearance.picture_of
         pictures = [*appearance.pictures, None]  # -1 picks the last.
-    groups = [(picture_of == n, _material(pictures[n])) for n in np.unique(picture_of)]
+    groups = [(picture_of == n, material_for(pictures[n])) for n in np.unique(picture_of)]
 
     drawn = []
     for camera, framing in shots:
