@@ -61,11 +61,6 @@ def test_an_obj_without_its_last_line_end_is_read_unless_it_is_cut():
         ("a.ply", writers.ascii_ply(SQUARE, HALVES) + b"3 0 1 3\n", "holds more"),
         ("a.stl", writers.binary_stl(SQUARE, HALVES) + bytes(range(50)), "more triangles"),
         ("a.stl", writers.binary_stl(VERTICES, FACES).replace(b"\n", b"\r\n"), "line ends"),
-        (
-            "a.step",
-            STEP.replace(b"ENDSEC;\nEND", b"#0=DOCUMENT_FILE('b');ENDSEC;END"),
-            "other files",
-        ),
         ("a.step", STEP.replace(b"ADVANCED_FACE", b"((", 1), "broken reference"),
         ("a.step", STEP.replace(b"PLANE(", b"LINE(", 1), "faces cannot be tessellated"),
         ("a.fbx", writers.fbx(SQUARE, HALVES)[:-20], "truncated"),

@@ -22,7 +22,8 @@ FORMATS = {
     "gltf": Format(".gltf .glb", 2),
     "dae": Format(".dae", 2),
     "fbx": Format(".fbx", 2),
-    "step": Format(".step .stp .stpz", 2),
+    "step": Format(".step .stp .stpz", 3),
+    "iges": Format(".iges .igs", 1),
 }
 SHOWING_VERSION = 1  # raise it when some scene gives another mesh, whatever its format
 READER_VERSION = 1
@@ -35,7 +36,6 @@ MESH_SUFFIXES = frozenset(READER_OF_SUFFIX)
 # 3D files that a catalog reports as refused, where it would skip any other file.
 _UNSUPPORTED = {
     "USD": ".usd .usda .usdc .usdz",
-    "IGES": ".iges .igs",
     "Blender": ".blend",
     "3ds Max": ".3ds .max",
     "Maya": ".ma .mb",

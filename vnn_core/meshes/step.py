@@ -1,72 +1,147 @@
-"""STEP, tessellated by Open CASCADE."""
+"""STEP: each product is tessellated once, and placed wherever the assembly uses it."""
 
-import os
-import re
-import tempfile
-import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 
-import cascadio
+from OCP.TopAbs import TopAbs_COMPOUND
+from OCP.TopLoc import TopLoc_Location
+from OCP.TopoDS import TopoDS_Shape
 
 from vnn_core.errors import Refused
-from vnn_core.meshes import gltf
-from vnn_core.meshes.gltf_file import GltfFile
-from vnn_core.meshes.mesh import Mesh
-from vnn_core.meshes.scenes import assemble
-from vnn_core.meshes.text import utf8
+from vnn_core.meshes import cad
+from vnn_core.meshes.cad import Entity, Style
+from vnn_core.meshes.formats import (
+    MESH_SUFFIXES,
+    READER_OF_SUFFIX,
+    UNSUPPORTED_SUFFIXES,
+    format_suffix,
+)
+from vnn_core.meshes.materials import PLAIN, Material
+from vnn_core.meshes.reading import _unpacked
+from vnn_core.meshes.scenes import Node, Scene
+from vnn_core.meshes.side_files import SideFiles
+from vnn_core.meshes.step_file import StepFile, product_name
+from vnn_core.meshes.step_styles import StepStyles
 
-# Relative to each edge, so that a part gives the same triangles at any size.
-_DEFLECTION = 0.01
-_ANGLE_RADIANS = 0.35
-# Open CASCADE leaves out a face that it cannot tessellate. Large parts often have a tiny one.
-_MAX_LOST_SHARE = 0.01
-
-_FACE = re.compile(rb"=\s*(?:ADVANCED_FACE|FACE_SURFACE)\s*\(")
-_EXTERNAL_FILE = re.compile(rb"(?i)(?:DOCUMENT_FILE|_WITH_ASSOCIATED_DOCUMENTS)\s*[(/]")
-_STDOUT = 1
-_STDOUT_LOCK = threading.Lock()
-
-
-def read(data: bytes) -> Mesh:
-    """The mesh, in metres whatever the file's unit."""
-    text = utf8(data)
-    if b"ISO-10303-21" not in text[:4096]:
-        raise Refused("not a model: no STEP header")
-    if b"END-ISO-10303-21" not in text:
-        raise Refused("truncated: the closing 'END-ISO-10303-21' is missing")
-    if _EXTERNAL_FILE.search(text):  # Open CASCADE would open whatever path it names
-        raise Refused("unsupported feature: parts in other files; export the assembly as one file")
-
-    glb, log = _tessellate(text)
-    if b"Unresolved Reference" in log:
-        raise Refused("broken reference: an entity is missing or malformed")
-    if not glb:
-        raise Refused("no faces: Open CASCADE finds no surface in the file")
-    file = GltfFile(glb, {})
-    declared = len(_FACE.findall(text))
-    lost = declared - sum(len(mesh["primitives"]) for mesh in file.json.get("meshes", []))
-    if lost > _MAX_LOST_SHARE * declared and b"INVISIBILITY" not in text:
-        raise Refused(f"malformed: {lost:,} of {declared:,} faces cannot be tessellated")
-    return assemble(gltf.parts(file), None)
+MAX_FILE_DEPTH = 32  # of assemblies whose parts are in other files
 
 
-def _tessellate(text: bytes) -> tuple[bytes, bytes]:
-    """A GLB file with one primitive per face, and the log, which would otherwise go to stdout."""
-    with _STDOUT_LOCK, tempfile.TemporaryFile() as log:
-        stdout = os.dup(_STDOUT)
-        os.dup2(log.fileno(), _STDOUT)
-        try:
-            glb = cascadio.load(
-                text,
-                tol_linear=_DEFLECTION,
-                tol_angular=_ANGLE_RADIANS,
-                tol_relative=True,
-                merge_primitives=False,
-                use_parallel=False,
-            )
-        except RuntimeError as error:
-            raise Refused(f"malformed STEP: {error}") from error
-        finally:
-            os.dup2(stdout, _STDOUT)
-            os.close(stdout)
-        log.seek(0)
-        return glb, log.read()
+def read(data: bytes, side_files: SideFiles) -> Scene:
+    with cad.open_cascade("STEP"):
+        file = StepFile(data)
+        root = _Assembly(file, partial(_PartFiles().node, side_files)).root()
+    if not cad.has_faces(root):
+        raise Refused("no faces: the file holds only curves, points or empty products")
+    unit = cad.MILLIMETRES if b"LENGTH_UNIT" in file.text else None
+    return Scene([root], unit, is_assembly=True)
+
+
+class _PartFiles:
+    """Reads each file that an assembly's parts are in, once."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[str, Node] = {}
+        self._open: list[str] = []
+
+    def node(self, side_files: SideFiles, names: list[str]) -> Node:
+        # Exporters also write the path that a part had on their own machine.
+        bare = [name.replace("\\", "/").rpartition("/")[2] for name in names]
+        name = next(filter(side_files.find, names + bare), names[0])
+        path = side_files.path(name)
+        if path in self._open:
+            raise Refused(f"malformed: the assembly {path!r} contains itself")
+        if len(self._open) >= MAX_FILE_DEPTH:
+            raise Refused(f"too large: over the limit of {MAX_FILE_DEPTH} files within files")
+        if path not in self._nodes:
+            data = side_files.read(name)
+            self._open.append(path)
+            try:
+                file = StepFile(_unpacked(data))
+                assembly = _Assembly(file, partial(self.node, side_files.beside(name)))
+                self._nodes[path] = assembly.root()
+            except Refused as cause:
+                raise cause.about(f"part file {name!r}") from None
+            self._open.pop()
+        return self._nodes[path]
+
+
+class _Assembly:
+    """Turns the nested shapes of one file into nodes. Shapes are known by their hashes."""
+
+    def __init__(self, file: StepFile, part_file: Callable[[list[str]], Node]) -> None:
+        self._file = file
+        self._mesher = cad.Mesher()
+        self._styles = StepStyles(file).of
+        self._nodes: dict[tuple, Node] = {}
+        keys = {
+            product: hash(shape.Located(TopLoc_Location()))
+            for product, shape in file.products.items()
+            if not shape.IsNull()
+        }
+        self._names = {key: product_name(product) for product, key in reversed(keys.items())}
+        self._elsewhere = {key: part_file(names) for key, names in _part_files(file)}
+        self._usages = defaultdict(list)
+        for usage in file.usages:
+            assembly, part = usage.RelatingProductDefinition(), usage.RelatedProductDefinition()
+            self._usages[keys.get(assembly), keys.get(part)].append(usage)
+
+    def root(self) -> Node:
+        shapes = [] if self._file.root.IsNull() else [self._file.root]
+        root = self._node(cad.compound(shapes), "", PLAIN, PLAIN)
+        self._mesher.check_whole(self._file.declared_faces())
+        return root
+
+    def _node(self, shape: TopoDS_Shape, name: str, inherited: Material, forced: Material) -> Node:
+        """A product. The colour of an instance is `forced` on it, and an assembly's `inherited`."""
+        key = hash(shape)
+        if key in self._elsewhere:
+            return self._elsewhere[key]
+        if (key, inherited, forced) not in self._nodes:
+            name = self._names.get(key) or name
+            instances: list[tuple[TopoDS_Shape, Style]] = []
+            faces = self._faces(shape, Style(inherited), instances)
+            node = self._mesher.node(name, ((f, Style(forced).within(s)) for f, s in faces))
+            usages: dict[int, Iterator[Entity]] = {}
+            for instance, outer in instances:
+                part = instance.Located(TopLoc_Location())
+                # Open CASCADE places a product's instances in the order of their records.
+                records = usages.setdefault(hash(part), iter(self._usages[key, hash(part)]))
+                own = self._styles.get(next(records, None), Style())
+                if hash(instance) != hash(part):  # a mapped item has a style of its own
+                    own = own.within(self._styles.get(hash(instance), Style()))
+                child = self._node(part, name, outer.material, own.within(Style(forced)).material)
+                at = cad.matrix(instance.Location().Transformation())
+                hidden = cad.HIDDEN if own.hidden or outer.hidden else None
+                node.children.append(Node(children=[child], matrix=at, hidden=hidden))
+            self._nodes[key, inherited, forced] = node
+        return self._nodes[key, inherited, forced]
+
+    def _faces(
+        self, shape: TopoDS_Shape, outer: Style, instances: list[tuple[TopoDS_Shape, Style]]
+    ) -> Iterator[cad.StyledFace]:
+        """A product's own faces. What it merely places is added to `instances`."""
+        if shape.ShapeType() != TopAbs_COMPOUND:
+            yield from cad.styled_faces(shape, self._styles, outer)
+            return
+        style = self._styles.get(hash(shape), Style()).within(outer)
+        for child in cad.children(shape):
+            if hash(child) in self._names or not child.Location().IsIdentity():
+                instances.append((child, style))
+            else:
+                yield from self._faces(child, style, instances)
+
+
+def _part_files(file: StepFile) -> Iterator[tuple[int, list[str]]]:
+    """The names of the file that each empty product is in. A drawing that it cites is no part."""
+    for product, names in file.citations():
+        shape = file.products[product]
+        models = [n for n in names if format_suffix(n) in MESH_SUFFIXES | UNSUPPORTED_SUFFIXES]
+        if not models or (not shape.IsNull() and shape.NbChildren()):
+            continue
+        steps = [name for name in models if READER_OF_SUFFIX.get(format_suffix(name)) == "step"]
+        if not steps:
+            raise Refused(f"unsupported feature: the part in {models[0]!r}, which is not STEP")
+        if shape.IsNull():
+            raise Refused(f"malformed: the part in {steps[0]!r} has no place in the assembly")
+        yield hash(shape), steps
