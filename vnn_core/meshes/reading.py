@@ -35,6 +35,7 @@ _SIGNATURES = {
     "ply": rb"ply\s+(?:format|comment)\s",
     "fbx": rb"Kaydara FBX Binary",
     "step": rb"\s*ISO-10303-21;",
+    "iges": rb"[^\r\n]{72}S[ 0]{6}1[\r\n]",
     "stl": rb"(?i)\s*+solid[^\r\n]*+\s++facet\s",
     "off": rb"[CN]?OFF\s*\d+\s+\d+\s+\d+\s",
 }
