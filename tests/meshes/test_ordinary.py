@@ -16,7 +16,6 @@ with open(ORDINARY / "cases.csv", encoding="utf-8") as table:
 # Of the files that may be read or refused, these are refused.
 DECLINED = {
     "same/stl_no_endsolid.stl": "truncated",
-    "same/glb_meshopt.glb": "EXT_meshopt_compression",
 }
 SAME = [name for name, result in EXPECTED.items() if result.startswith("same views")]
 BROKEN = [name for name in EXPECTED if name.startswith("refuse/")]
@@ -37,7 +36,7 @@ def test_the_clean_chair(clean):
 @pytest.mark.parametrize("name", [name for name in SAME if name not in DECLINED])
 def test_every_save_gives_the_clean_chair(name, clean):
     mesh = read_path(ORDINARY / name)
-    lossy = "draco" in name or "quantised" in name
+    lossy = any(word in name for word in ("draco", "quantised", "meshopt"))
     assert_same_surface(mesh, clean[0], 1e-3 if lossy else 1e-5)
     difference = np.abs(render_views(mesh, RenderRecipe(), "z").astype(int) - clean[1])
     assert (difference > 12).mean() < (2e-3 if lossy else 2e-4)

@@ -12,11 +12,12 @@ from vnn_core.errors import Refused
 AREAS = {
     "assimp/ConcavePolygon.dae": 0.245497,  # by the shoelace formula; Assimp loses six triangles
     "assimp/concave_polygon.obj": 0.245497,
+    "assimp/library_animation_clips.dae": 81.8617,  # a skin, which trimesh drops; Assimp's area
     "assimp/Mesh_PrimitiveMode_05.gltf": 1,
     "assimp/MorphPrimitivesTest.gltf": 1.05745,
     "trimesh/wallhole.obj": 721.421,
 }
-REFUSED = {"assimp/library_animation_clips.dae": "skin", "trimesh/points_bin.ply": "point cloud"}
+REFUSED = {"trimesh/points_bin.ply": "point cloud"}
 
 
 def test_every_sample_has_its_area_or_is_refused(real_data):

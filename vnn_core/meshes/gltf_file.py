@@ -4,7 +4,6 @@ import base64
 import json
 import posixpath
 import re
-from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.formats import check_counts, check_holds, check_size
+from vnn_core.meshes.side_files import SideFiles
 
 Json = dict[str, Any]
 
@@ -25,16 +25,22 @@ _COMPONENTS = {
     5126: "<f4",
 }
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_MESHOPT_BEST_RATIO = 1024  # four channels that never change take one byte for 256 rows
 # Extensions that the reader implements, then those that leave the geometry as it is.
 _KNOWN_EXTENSIONS = re.compile(
     r"KHR_draco_mesh_compression|KHR_mesh_quantization|EXT_mesh_gpu_instancing|KHR_node_visibility"
-    r"|[A-Z]+_(materials|texture|lights|techniques?|xmp|animation)_\w+|CESIUM_RTC"
+    r"|(EXT|KHR)_meshopt_compression|MSFT_lod|MOZ_hubs_components|OMI_collider"
+    r"|[A-Z]+_(materials|texture|lights|techniques?|xmp|animation|physics|audio)_\w+|CESIUM_RTC"
+    r"|KHR_(collision_shapes|implicit_shapes|node_hoverability|node_selectability|interactivity)"
 )
 
 
 class GltfFile:
-    def __init__(self, data: bytes, side_files: Mapping[str, bytes]) -> None:
-        self._side_files = side_files
+    def __init__(self, data: bytes, side_files: SideFiles) -> None:
+        self.side_files = side_files
+        self._accessors: dict[int, np.ndarray] = {}
+        self._unpacked: dict[int, memoryview] = {}
+        self._unpacked_bytes = 0
         self._buffers: dict[int, memoryview] = {}
         text, self._binary = _chunks(data) if data.startswith(b"glTF") else (data, None)
         try:
@@ -42,8 +48,11 @@ class GltfFile:
         except json.JSONDecodeError as error:
             cause = "truncated or malformed JSON" if error.pos else "not a model: no glTF JSON"
             raise Refused(f"{cause} ({error})") from error
-        if not str(self.json["asset"].get("version")).startswith("2"):
+        if str(self.json["asset"].get("version")).partition(".")[0] != "2":
             raise Refused("unsupported format: glTF other than version 2")
+        least = str(self.json["asset"].get("minVersion", "2.0"))
+        if [int(number) for number in least.split(".")[:2]] > [2, 0]:
+            raise Refused(f"unsupported format: its minVersion asks for glTF {least[:20]}, not 2.0")
         for name in self.json.get("extensionsRequired", []):
             if not _KNOWN_EXTENSIONS.fullmatch(name):
                 raise Refused(f"unsupported required extension: {name}")
@@ -78,13 +87,35 @@ class GltfFile:
         views = [
             self.get("bufferViews", one["bufferView"]) for one in holders if "bufferView" in one
         ]
-        uris = [
-            self.get("buffers", index).get("uri") for index in {view["buffer"] for view in views}
-        ]
+        buffers = {(_meshopt(view) or view)["buffer"] for view in views}
+        uris = [self.get("buffers", index).get("uri") for index in buffers]
         return sorted({_relative_path(uri) for uri in uris if uri and not uri.startswith("data:")})
 
     def view(self, index: int) -> memoryview:
         view = self.get("bufferViews", index)
+        if not (packed := _meshopt(view)):
+            return self._stored(view)
+        if index not in self._unpacked:
+            self._unpacked[index] = self._unpack(packed)
+        return self._unpacked[index]
+
+    def _unpack(self, packed: Json) -> memoryview:
+        import meshopt
+
+        count, stride = _size(packed["count"]), _size(packed["byteStride"])
+        self._unpacked_bytes += count * stride
+        check_size(self._unpacked_bytes)
+        stored = self._stored(packed)
+        check_holds(count * stride, _MESHOPT_BEST_RATIO * len(stored))
+        try:
+            rows = meshopt.decode_gltf_buffer(
+                bytes(stored), count, stride, packed["mode"], packed.get("filter")
+            )
+        except (RuntimeError, ValueError) as error:
+            raise Refused(f"malformed meshopt data: {error}") from error
+        return rows.reshape(-1).view(np.uint8).data
+
+    def _stored(self, view: Json) -> memoryview:
         if view["buffer"] not in self._buffers:
             self._buffers[view["buffer"]] = self._load(view["buffer"])
         buffer, start = self._buffers[view["buffer"]], _size(view.get("byteOffset", 0))
@@ -93,7 +124,13 @@ class GltfFile:
 
     def accessor(self, index: int, decoded: np.ndarray | None = None) -> np.ndarray:
         """An accessor's rows. `decoded` stands in for its buffer view, as Draco's output does."""
-        accessor = self.get("accessors", index)
+        if decoded is not None:
+            return self._decode(self.get("accessors", index), decoded)
+        if index not in self._accessors:
+            self._accessors[index] = self._decode(self.get("accessors", index), None)
+        return self._accessors[index]
+
+    def _decode(self, accessor: Json, decoded: np.ndarray | None) -> np.ndarray:
         dtype = np.dtype(_COMPONENTS[accessor["componentType"]])
         shape = _size(accessor["count"]), _WIDTHS[accessor["type"]]
         if decoded is not None:
@@ -130,15 +167,20 @@ class GltfFile:
                 raise Refused("truncated: the binary chunk is missing")
             return self._binary
         if uri.startswith("data:"):
-            return memoryview(base64.b64decode(uri.partition(",")[2] + "=="))
-        if (path := _relative_path(uri)) not in self._side_files:
-            raise Refused(f"missing side file: {path}")
-        check_size(len(self._side_files[path]))
-        return memoryview(self._side_files[path])
+            return memoryview(inline_bytes(uri))
+        return memoryview(self.side_files.read(_relative_path(uri)))
 
 
 def extension(holder: Json, name: str) -> Json:
     return holder.get("extensions", {}).get(name, {})
+
+
+def inline_bytes(uri: str) -> bytes:
+    return base64.b64decode(uri.partition(",")[2] + "==")
+
+
+def _meshopt(view: Json) -> Json:
+    return extension(view, "EXT_meshopt_compression") or extension(view, "KHR_meshopt_compression")
 
 
 def _size(value: int) -> int:

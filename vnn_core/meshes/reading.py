@@ -59,7 +59,7 @@ def side_file_names(data: bytes, name: str) -> list[str]:
     from vnn_core.meshes.gltf_file import GltfFile
 
     with refusing_malformed():
-        return GltfFile(data, _NO_SIDE_FILES).side_file_names()
+        return GltfFile(data, SideFiles.of({})).side_file_names()
 
 
 def read_mesh(data: bytes, name: str, side_files: Mapping[str, bytes] = _NO_SIDE_FILES) -> "Mesh":
