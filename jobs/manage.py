@@ -40,7 +40,8 @@ def remove_catalog(run: Run, store: str, name: str) -> Summary:
     if released and not len(readable_shapes(run.store, read_catalogs(run.store).keys() - {name})):
         raise VnnError(f"{name!r} is all that this store can search: delete the store instead")
     run.store.shapes.replace(name, [])
-    run.store.checks.drop(lambda catalog: catalog == name)
+    for table in run.store.archives, run.store.checks:
+        table.drop(lambda catalog: catalog == name)
     if released:
         publish_shapes(run, resolve_recipe(run, None, None))
         refresh_neighbours(run)

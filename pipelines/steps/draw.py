@@ -41,7 +41,7 @@ def draw(
             facts = (row[name] for name in ("key", "geometry", "content_hash", "up"))
             wanted[row["id"]].append(Wanted._make((*facts, groups[row["key"]])))
         with run.phase("scan"):
-            listing = list_catalog(catalogs[catalog])
+            listing = list_catalog(store, catalogs[catalog])
         records = [record for record in listing.records if record.id in wanted]
         job = RedrawJob(store, recipe, views_partition(recipe), wanted)
         with run.phase("render"):

@@ -23,6 +23,7 @@ from vnn_core.catalogs.units import unit_named
 from vnn_core.errors import VnnError
 from vnn_core.policy.sources import list_catalog, photo_catalog, shape_catalog
 from vnn_core.rendering.recipe import PICTURES, Pictures, RenderRecipe
+from vnn_core.store.archives import save_zips
 from vnn_core.store.catalogs import Catalog, LabelSource, save_catalog
 from vnn_core.store.columns import equal
 from vnn_core.store.key_lists import KeySet
@@ -78,7 +79,7 @@ def ingest(
     store, recipe = run.store, PICTURES if entry.kind == "photos" else recipe
     part, colour = views_partition(recipe), isinstance(recipe, RenderRecipe) and recipe.colour
     with run.phase("scan"):
-        listing = listing or list_catalog(entry)
+        listing = listing or list_catalog(store, entry)
         records, source = listing.records, listing.source
         if entry.kind == "photos" and not entry.train and not any(r.split for r in records):
             records = [replace(record, split="test") for record in records]  # all are queries
@@ -95,6 +96,7 @@ def ingest(
             stale = update.stale(held, entry.estimated_up or "z", same_recipe=colour)
         run.counts.update(listed=len(records), read=len(stale), rendered=0, removed=update.removed)
         save_catalog(store, replace(entry, layout=listing.layout))
+        save_zips(store, entry.catalog, listing.zips)
         if stale:
             from vnn_core.ingest import RenderJob
 

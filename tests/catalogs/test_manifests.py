@@ -1,6 +1,8 @@
 import io
 import json
+from datetime import datetime
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -93,6 +95,8 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("m.csv", CSV.replace(",2,", ",007,"), "line 2 and line 3 differ"),
         ("m.csv", CSV.replace("2,,", "2,Arm chair.,"), "spell one class one way"),
         ("m.csv", CSV.replace("007", "4.00638E+12"), "rounded the id"),
+        ("m.csv", "path,unit\na.off,pcs\n", "line 2: the unit is 'pcs'"),
+        ("m.xlsx", CSV, "not a readable Excel workbook"),
         ("m.jsonl", json_lines(ROWS)[:-9], "line 2: not one JSON object"),
         ("m.jsonl", json.dumps(ROWS), "line 1: not one JSON object"),
         ("m.jsonl", '{"path": "a.off", "label": ["x", "y"]}', "label must be one text"),
@@ -119,8 +123,48 @@ def test_numbers_as_pandas_writes_them(tmp_path):
         ]
 
 
-def test_ignored_columns_are_named(tmp_path):
-    assert "ignored columns: lable" in scan_manifest(tmp_path, "path,lable\na.off,x").layout
+def test_other_columns_are_attributes_and_are_named(tmp_path):
+    text = (
+        'path,lable,Note,Note,Units\na.off,x,"two\nlines",\'=1,Inches\na.off,y,,,in\nTotal,,2,,\n'
+    )
+    listing = scan_manifest(tmp_path, text)
+    assert "attributes: Note, Note (2), lable" in listing.layout
+    [record] = listing.records
+    assert record.unit == "in"
+    assert dict(record.attributes) == {"lable": "x; y", "Note": "two\nlines", "Note (2)": "=1"}
+
+
+def test_an_attribute_may_be_any_value(tmp_path):
+    row = {"path": "a.off", "tags": ["oak", "old"], "box": {"kg": 2.0}, "none": None}
+    vectors = {"embedding": [0.5, 0.25], "picture": b"\xff"}
+    for name, content in ("m.jsonl", json_lines([row])), ("m.parquet", parquet([row | vectors])):
+        [record] = scan_manifest(tmp_path, content, name).records
+        assert dict(record.attributes) == {"tags": "oak, old", "box": "kg: 2"}
+
+
+def test_a_workbook_gives_its_cells_as_they_show(tmp_path):
+    cells = [
+        ("007", "@", "007"),
+        (17, "00000", "00017"),
+        (120034, r"000\-0000", "012-0034"),
+        (4006381333931, "General", "4006381333931"),
+        (10.2, "0.00", "10.20"),
+        (0.1 + 0.2, "General", "0.3"),
+        (1.234, "0.0", "1.234"),
+        (datetime(2024, 3, 1), "d-mmm", "2024-03-01"),
+    ]
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet()
+    for row in ["Our parts"], [], [None, "ID", "Path", "Supplier"]:
+        sheet.append(row)
+    for value, pattern, _ in cells:
+        sheet.append([None, value, "a/café.off", "Müller"])
+        sheet.cell(sheet.max_row, 2).number_format = pattern
+    book.save(file := io.BytesIO())
+    records = scan_manifest(tmp_path, file.getvalue(), "m.xlsx").records
+    assert [record.id for record in records] == [shown for *_, shown in cells]
+    assert {(r.attributes, r.error) for r in records} == {((("Supplier", "Müller"),), None)}
 
 
 def test_a_bad_path_costs_its_row(location):

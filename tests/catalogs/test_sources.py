@@ -59,8 +59,8 @@ def test_one_file_is_a_catalog_of_one(location):
 def test_a_missing_or_empty_source_is_an_error(location):
     with pytest.raises(VnnError, match=r"No such file|nothing is stored"):
         scan(location.uri)
-    write(location, {"notes.txt": b"x", "more.zip": b"x"})
-    with pytest.raises(VnnError, match=r"no 3D files found.*1 archive"):
+    write(location, {"notes.txt": b"x", "more.tar": b"x"})
+    with pytest.raises(VnnError, match=r"no 3D files found.*1 tar archive"):
         scan(location.uri)
     with pytest.raises(VnnError, match="not a source"):
         scan(f"{location}/notes.txt")
@@ -110,6 +110,13 @@ def test_side_files(location, form):
     ):
         with pytest.raises(Refused, match="is not read"):
             model.side_file(name)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_assembly_gets_the_parts_of_its_parts(tmp_path, form):
+    files = {"a/top.stp": b"('sub/leg.STEP')", "a/sub/leg.STEP": b"('foot.stp')"}
+    listing = scan(write(tmp_path, files | {"a/sub/foot.stp": b"('../top.stp')"}, form))
+    assert b"top" in fetch_all(listing, batch_size=1)["a/top.stp"].side_file("sub/foot.stp")
 
 
 def test_links_bring_in_meshes_but_no_side_file_from_outside(tmp_path):

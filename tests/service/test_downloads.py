@@ -8,6 +8,7 @@ from PIL import Image
 from tests.service.conftest import new_shape
 from vnn_core.catalogs.loading import fetch
 from vnn_core.catalogs.scanning import scan
+from vnn_core.catalogs.sources import relative
 from vnn_core.location import Location
 from vnn_core.service.downloads import Downloads
 from vnn_core.service.shelf import NotFound
@@ -27,6 +28,7 @@ def indexed(source, tmp_path):
         "catalog": "parts",
         "id": record.id,
         "uri": listing.source.uri_of(record.paths[0]),
+        "path": relative(record.paths[0], source),
         "content_hash": fetch(record, reader).content_hash,
     }
 

@@ -1,5 +1,6 @@
 """Archives as sources: read in place by workers, or streamed to them if a tar is compressed."""
 
+import re
 import zlib
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -18,11 +19,13 @@ from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import Batches, Source
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import FileEntry, Location
-from vnn_core.meshes.formats import MAX_FILE_BYTES
+from vnn_core.meshes.formats import MAX_FILE_BYTES, format_suffix
 from vnn_core.meshes.reading import side_file_names
 
-_MAY_HAVE_GEOMETRY_BESIDE = (".gltf", ".glb")
-_MAY_HAVE_MATERIALS_BESIDE = (*_MAY_HAVE_GEOMETRY_BESIDE, ".obj", ".dae", ".fbx")
+_MAY_HAVE_GEOMETRY_BESIDE = (".gltf", ".glb", ".step", ".stp")
+_USD = (".usd", ".usda", ".usdc", ".usdz")
+_MAY_HAVE_MATERIALS_BESIDE = (".gltf", ".glb", ".obj", ".dae", ".fbx", ".ply", *_USD)
+_NAME_OF_STEP_FILE = re.compile(rb"'([^'\r\n]{1,255}\.(?:stp|step|stpz))'", re.IGNORECASE)
 _MOST_NEIGHBOURS = 256
 _MOST_NEIGHBOUR_BYTES = 64 << 20
 _MOST_KEPT_BYTES = 64 << 20
@@ -54,8 +57,8 @@ class _Archive(Source):
         return {path: self.files[path] for path in own + sides if path in self.files}
 
     def _likely_side_files(self, path: str) -> list[str]:
-        """Buffers, materials and images: those of the widest neighbourhood that is still small."""
-        if names.suffix(path) not in _MAY_HAVE_MATERIALS_BESIDE:
+        """Buffers, layers, materials and images, from the widest neighbourhood that is small."""
+        if format_suffix(path) not in _MAY_HAVE_MATERIALS_BESIDE:
             return []
         folder = path[: path.rfind("/") + 1]
         parent = folder[: folder.rfind("/", 0, -1) + 1]
@@ -70,7 +73,7 @@ class _Archive(Source):
 
     @cached_property
     def _materials(self) -> list[str]:
-        suffixes = {".bin", ".mtl", ".tga", *names.IMAGE_SUFFIXES}
+        suffixes = {".bin", ".mtl", ".tga", *_USD, *names.IMAGE_SUFFIXES}
         return sorted(path for path in self.files if names.suffix(path) in suffixes)
 
 
@@ -117,11 +120,11 @@ class _StreamNotes:
             self.kept[path] = content.read()
             self.kept_bytes += member.size
             crc = zlib.crc32(self.kept[path])
-        elif names.suffix(path) in _MAY_HAVE_GEOMETRY_BESIDE and member.size <= MAX_FILE_BYTES:
+        elif format_suffix(path) in _MAY_HAVE_GEOMETRY_BESIDE and member.size <= MAX_FILE_BYTES:
             data = content.read()
             crc = zlib.crc32(data)
             with suppress(Refused):  # the worker will refuse it likewise
-                self.side_files[member.offset] = side_file_names(data, names.file_name(path))
+                self.side_files[member.offset] = _named_in(data, path)
         while chunk := content.read(CHUNK_BYTES):
             crc = zlib.crc32(chunk, crc)
         return member._replace(crc=crc)
@@ -170,11 +173,14 @@ class StreamedArchive(_Archive):
                 yield member, tar.fileobj.read(member.size)
 
     def _likely_side_files(self, path: str) -> list[str]:
-        sides = super()._likely_side_files(path)
-        offset = self.files[path].offset if path in self.files else -1
-        for name in self.notes.side_files.get(offset, ()):
-            with suppress(Refused):  # the worker will say why
-                sides += [join_inside(path, spelling) for spelling in names.spellings(name)]
+        named, waiting = set[str](), [path]
+        while waiting:  # an assembly's part may be an assembly too
+            if (user := waiting.pop()) in self.files and user not in named:
+                named.add(user)
+                for name in self.notes.side_files.get(self.files[user].offset, ()):
+                    with suppress(Refused):  # the worker will say why
+                        waiting += [join_inside(user, form) for form in names.spellings(name)]
+        sides = [*super()._likely_side_files(path), *sorted(named)]
         return [side for side in sides if self._is_readable(side)]
 
     def _is_readable(self, path: str) -> bool:
@@ -184,8 +190,15 @@ class StreamedArchive(_Archive):
         return False
 
 
+def _named_in(data: bytes, path: str) -> list[str]:
+    """The files that may hold some of this one's geometry."""
+    if names.format_of(path) != "step":
+        return side_file_names(data, names.file_name(path))
+    return [name.decode(errors="replace") for name in _NAME_OF_STEP_FILE.findall(data)]
+
+
 def _is_zip(archive: Location) -> bool:
-    return names.suffix(archive.name) == ".zip"
+    return names.is_zip(archive.name)
 
 
 def _list(archive: Location, version: str, skipped: Counter[str]) -> Members:

@@ -10,9 +10,9 @@ import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import IO, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import IO, NamedTuple, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
@@ -29,6 +29,25 @@ CHUNK_BYTES = 1 << 22
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 _ZIP_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
 _SPARSE = -1
+
+T = TypeVar("T")
+
+
+class BadArchive(VnnError):
+    def __init__(self, archive: object, cause: str) -> None:
+        super().__init__(archive, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}: {self.cause}"
+
+
+class Archive(Protocol):
+    """A `Location`, or bytes that are read like one."""
+
+    def stream(self) -> AbstractContextManager[tuple[IO[bytes], int]]: ...
+
+    def read_with(self, parse: Callable[[pa.NativeFile], T]) -> T: ...
 
 
 class Member(NamedTuple):
@@ -47,14 +66,13 @@ class Member(NamedTuple):
 Members = dict[str, Member]
 
 
-def list_zip(archive: Location, skipped: Counter[str]) -> Members:
+def list_zip(archive: Archive, skipped: Counter[str]) -> Members:
     with _reading(archive) as (file, archive_size), zipfile.ZipFile(file) as directory:
         infos = directory.infolist()
     if any(info.flag_bits & _ZIP_ENCRYPTED for info in infos):
-        raise VnnError(f"{archive}: the archive is encrypted: unpack it and give the folder")
-    # A member over the limit for one file is never unpacked, so it costs only itself.
-    expanded = sum(info.file_size for info in infos if info.file_size <= MAX_FILE_BYTES)
-    _check_limits(archive, archive_size, expanded, len(infos))
+        raise BadArchive(archive, "the archive is encrypted: unpack it and give the folder")
+    expanded = expanded_size(info.file_size for info in infos)
+    check_limits(archive, archive_size, expanded, len(infos))
     members = {}
     for info in infos:
         name = _zip_name(info).replace("\\", "/")
@@ -78,7 +96,7 @@ def list_tar(
     with open_tar(archive) as (tar, archive_size):
         for count, info in enumerate(iter(tar.next, None), 1):
             tar.members.clear()  # type: ignore[attr-defined]  # or tarfile keeps every header
-            _check_limits(archive, archive_size, info.offset_data + info.size, count)
+            check_limits(archive, archive_size, info.offset_data + info.size, count)
             name = _tidy(info.name)
             if info.isfile():
                 method = _SPARSE if info.issparse() else zipfile.ZIP_STORED
@@ -93,7 +111,7 @@ def list_tar(
             elif not info.isdir():
                 skipped["not a regular file"] += 1
         while tar.fileobj.read(CHUNK_BYTES):  # a compressed stream's checksum is at its end
-            _check_limits(archive, archive_size, tar.fileobj.tell(), 0)
+            check_limits(archive, archive_size, tar.fileobj.tell(), 0)
     for name, target in links.items():
         if target in members:
             members[name] = members[target]
@@ -116,6 +134,11 @@ def open_tar(archive: Location) -> Iterator[tuple[tarfile.TarFile, int]]:
         tarfile.open(fileobj=file, tarinfo=_StrictTarInfo, encoding="utf-8") as tar,
     ):
         yield tar, size
+
+
+def expanded_size(sizes: Iterable[int]) -> int:
+    """A member over the limit for one file is never unpacked, so it costs only itself."""
+    return sum(size for size in sizes if size <= MAX_FILE_BYTES)
 
 
 def check_readable(member: Member) -> None:
@@ -165,26 +188,27 @@ class _StrictTarInfo(tarfile.TarInfo):
 
 
 @contextmanager
-def _reading(archive: Location) -> Iterator[tuple[IO[bytes], int]]:
+def _reading(archive: Archive) -> Iterator[tuple[IO[bytes], int]]:
     damage = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
     try:
         with archive.stream() as opened:
             yield opened
     except (*damage, ValueError, NotImplementedError) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
-        raise VnnError(f"{archive}: the archive is truncated or damaged: {cause}") from error
+        raise BadArchive(archive, f"the archive is truncated or damaged: {cause}") from error
     except OSError as error:  # gzip and bz2 report damage so too
-        raise VnnError(f"{archive}: the archive cannot be read: {error}") from error
+        raise BadArchive(archive, f"the archive cannot be read: {error}") from error
 
 
-def _check_limits(archive: Location, archive_size: int, expanded: int, count: int) -> None:
+def check_limits(archive: object, archive_size: int, expanded: int, count: int) -> None:
     if expanded > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * archive_size):
-        raise VnnError(
-            f"{archive}: too large: it expands to over {MAX_EXPANSION} times its size "
-            f"({expanded:,} bytes or more); if that is right, unpack it and give the folder"
+        raise BadArchive(
+            archive,
+            f"too large: it expands to over {MAX_EXPANSION} times its size "
+            f"({expanded:,} bytes or more); if that is right, unpack it and give the folder",
         )
     if count > MAX_MEMBERS:
-        raise VnnError(f"{archive}: too large: over the limit of {MAX_MEMBERS:,} files")
+        raise BadArchive(archive, f"too large: over the limit of {MAX_MEMBERS:,} files")
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from vnn_core.catalogs.names import common_folder, file_name, folder_of
 from vnn_core.catalogs.records import SPLIT_NAMES, ShapeRecord, Split
 
+_ZIP_AS_FOLDER = re.compile(r"\.zip!$", re.IGNORECASE)
 _MI3DOR_NAME = re.compile(r"(.+)_(train|test)_\d+(?:\.\w+)?")
 
 
@@ -87,7 +88,7 @@ def _placed(shapes: list[ShapeRecord], places: _Places) -> list[ShapeRecord]:
     records = []
     for shape in shapes:
         label, split = places.get(folder_of(shape.id), _Place())
-        label = label and unicodedata.normalize("NFC", label)
+        label = label and unicodedata.normalize("NFC", _ZIP_AS_FOLDER.sub("", label))
         records.append(ShapeRecord(shape.id, shape.paths, label, None, split, None, shape.error))
     return records
 

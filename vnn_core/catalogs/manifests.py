@@ -1,4 +1,4 @@
-"""A table that names a catalog's files, with optional ids, labels, splits and up axes."""
+"""A table that names a catalog's files, with optional ids, labels, splits, axes and attributes."""
 
 import posixpath
 import re
@@ -10,11 +10,13 @@ from itertools import chain
 from typing import TypeVar
 
 from vnn_core.axes import AXES, Axis
-from vnn_core.catalogs import names, tables
+from vnn_core.catalogs import names, tables, workbooks
 from vnn_core.catalogs.folders import Layout
 from vnn_core.catalogs.readers import ManifestReader
-from vnn_core.catalogs.records import SPLIT_NAMES, ShapeRecord
+from vnn_core.catalogs.records import SPLIT_NAMES, Attributes, ShapeRecord
 from vnn_core.catalogs.sources import PickedSource, Source
+from vnn_core.catalogs.units import UNIT_CHOICES, UNIT_NAMES
+from vnn_core.catalogs.zips import outermost
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import S3_SCHEME, FileEntry, Location
 
@@ -26,6 +28,8 @@ _TABLE_READERS = {
     ".jsonl": tables.read_json_lines,
     ".ndjson": tables.read_json_lines,
     ".parquet": tables.read_parquet,
+    ".xlsx": workbooks.read_xlsx,
+    ".xlsm": workbooks.read_xlsx,
 }
 _COLUMNS = {
     **dict.fromkeys(("path", "filepath"), "path"),
@@ -34,7 +38,9 @@ _COLUMNS = {
     "sublabel": "sub_label",
     "split": "split",
     **dict.fromkeys(("up", "upaxis"), "up"),
+    **dict.fromkeys(("unit", "units"), "unit"),
 }
+_KNOWN = frozenset(_COLUMNS.values())
 _AXIS_NAMES: dict[str, Axis] = {axis: axis for axis in AXES} | {f"+{a}": a for a in AXES[:3]}
 # What R, SQL, pandas and spreadsheets write for no value.
 _NO_VALUE = frozenset({"", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan"})
@@ -59,12 +65,14 @@ def read_manifest(
         data = manifest.read_bytes()
     except OSError as error:
         raise VnnError(f"{manifest}: cannot be read: {error}") from error
-    table = _TABLE_READERS[names.suffix(manifest.name)](data, manifest.uri, _COLUMNS, "path")
+    read = _TABLE_READERS[names.suffix(manifest.name)]
+    table = read(data, manifest.uri, _COLUMNS, "path", others=True)
     records = _records(manifest, table.rows, skipped, photos)
-    files = _look_up([record.paths[0] for record in records if not record.error])
-    ignored = f" (ignored columns: {', '.join(table.ignored)})" if table.ignored else ""
+    files = _look_up([outermost(record.paths[0]) for record in records if not record.error])
+    others = _whole(", ".join(sorted(table.columns - _KNOWN)))
     source = PickedSource(manifest, files, ManifestReader(manifest.parent))
-    return source, Layout(f"manifest{ignored}", [_as_stored(r, files) for r in records])
+    layout = f"manifest (attributes: {others})" if others else "manifest"
+    return source, Layout(layout, [_as_stored(r, files) for r in records])
 
 
 def _records(
@@ -73,20 +81,23 @@ def _records(
     folder = manifest.parent
     by_id: dict[str, tuple[str, ShapeRecord]] = {}
     spellings: dict[str, tuple[str, str]] = {}
-    for place, row in rows:
-        if not row.get("path") or _is_footer(row):
-            skipped["row without a path"] += any(row.values())
+    for place, cells in rows:
+        row = {column: text for column, text in cells.items() if column in _KNOWN}
+        if not row.get("path") or (len(cells) > 1 and _is_footer(row)):
+            skipped["row without a path"] += any(cells.values())
             continue
         try:
-            record = _record(row, folder, photos)
+            record = _record(row, _attributes(cells), folder, photos)
         except Refused as cause:
             raise VnnError(f"{manifest}: {place}: {cause}") from None
         first_place, first = by_id.setdefault(record.id, (place, record))
-        if first != record:
+        if first is not record and first != replace(record, attributes=first.attributes):
             raise VnnError(
                 f"{manifest}: {first_place} and {place} differ, but share the id {record.id!r}"
             )
-        skipped["repeated row"] += first is not record
+        if first is not record:
+            skipped["repeated row"] += 1
+            by_id[record.id] = first_place, _with_attributes_of(record, first)
         if record.label:
             likeness = unicodedata.normalize("NFKC", record.label).casefold().rstrip(".")
             first_place, label = spellings.setdefault(likeness, (place, record.label))
@@ -100,10 +111,30 @@ def _records(
 
 def _is_footer(row: dict[str, str]) -> bool:
     """Words without a file's extension, alone in their row."""
-    return "." not in row["path"] and len(row) > 1 and sum(map(bool, row.values())) == 1
+    return "." not in row["path"] and sum(map(bool, row.values())) == 1
 
 
-def _record(row: dict[str, str], folder: Location, photos: bool) -> ShapeRecord:
+def _attributes(cells: dict[str, str]) -> Attributes:
+    return tuple((_whole(n), _whole(text)) for n, text in cells.items() if text and n not in _KNOWN)
+
+
+def _whole(text: str) -> str:
+    """JSON can hold half of a character."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _with_attributes_of(repeat: ShapeRecord, first: ShapeRecord) -> ShapeRecord:
+    """A part with two suppliers has two rows."""
+    values = dict(first.attributes)
+    for name, text in repeat.attributes:
+        if f"; {text}; " not in f"; {values.setdefault(name, text)}; ":
+            values[name] += f"; {text}"
+    return replace(first, attributes=tuple(values.items()))
+
+
+def _record(
+    row: dict[str, str], attributes: Attributes, folder: Location, photos: bool
+) -> ShapeRecord:
     for column, value in row.items():
         if not value.isprintable() and _NOT_TEXT.search(value):
             raise Refused(f"the {column} {value[:80]!r} holds a line break or a control character")
@@ -123,6 +154,8 @@ def _record(row: dict[str, str], folder: Location, photos: bool) -> ShapeRecord:
         split=_choice(row, "split", SPLIT_NAMES, "train, val or test"),
         up=_choice(row, "up", _AXIS_NAMES, "x, y, z, -x, -y or -z"),
         error=error,
+        unit=_choice(row, "unit", UNIT_NAMES, f"a length (or rename the column): {UNIT_CHOICES}"),
+        attributes=attributes,
     )
 
 

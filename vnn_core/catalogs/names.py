@@ -65,6 +65,10 @@ def is_image(path: str) -> bool:
     return suffix(path) in IMAGE_SUFFIXES
 
 
+def is_zip(path: str) -> bool:
+    return path[-4:].lower() == ".zip"
+
+
 def is_archive(path: str) -> bool:
     return path.lower().endswith((".zip", *TAR_SUFFIXES))
 

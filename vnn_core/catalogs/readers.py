@@ -5,6 +5,8 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +20,10 @@ _URL_OR_ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/|[A-Za-z]:")
 class Missing(Refused):
     def __init__(self, message: str = "the file does not exist") -> None:
         super().__init__(message)
+
+
+class _Opened(Exception):
+    """Ends a read before any content."""
 
 
 class Reader(ABC):
@@ -53,9 +59,19 @@ class FolderReader(Reader):
     def locate(self, path: str) -> Location:
         return self.root / path
 
-    def read(self, path: str) -> bytes:
+    def in_place(self, path: str) -> Location:
+        """A file to read a little of, whatever its size. Refused as `read` would refuse it."""
+
+        def stop(_size: int) -> None:
+            raise _Opened
+
+        with suppress(_Opened):
+            self.read(path, stop)
+        return self.locate(path)
+
+    def read(self, path: str, check: Callable[[int], None] = check_size) -> bytes:
         try:
-            return self._read(path)
+            return self._read(path, check)
         except Forbidden as cause:
             if self.witnesses and not self._has_rights():
                 raise VnnError(
@@ -64,10 +80,10 @@ class FolderReader(Reader):
                 ) from None
             raise
 
-    def _read(self, path: str) -> bytes:
+    def _read(self, path: str, check: Callable[[int], None] = check_size) -> bytes:
         file = self.locate(path)
         try:
-            return file.read_input(check_size)
+            return file.read_input(check)
         except FileNotFoundError:
             if not file.is_s3 and not os.path.isdir(self.root.path):
                 raise VnnError(f"{self.root}: the folder is not on this machine") from None

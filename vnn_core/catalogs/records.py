@@ -6,6 +6,7 @@ from typing import Literal
 from vnn_core.axes import Axis
 from vnn_core.catalogs.names import is_image
 
+Attributes = tuple[tuple[str, str], ...]  # a manifest's other columns, and their text
 Split = Literal["train", "val", "test"]
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train",
@@ -28,7 +29,7 @@ class ShapeRecord:
     up: Axis | None = None
     error: str | None = None  # a cause that the listing alone shows
     unit: str | None = None  # for a file that declares none
-    attributes: tuple[tuple[str, str], ...] = ()
+    attributes: Attributes = ()
 
     @property
     def is_views(self) -> bool:

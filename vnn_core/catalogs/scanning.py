@@ -1,6 +1,7 @@
 """List a source's shapes, with the labels and splits that it gives."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -14,6 +15,7 @@ from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.shapenet import shapenet_layout
 from vnn_core.catalogs.sources import FolderSource, PickedSource, Source
 from vnn_core.catalogs.views import view_sets
+from vnn_core.catalogs.zips import INSIDE, WithZips, Zips, outermost
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, FileEntry, Location, printable
 from vnn_core.meshes.formats import UNSUPPORTED_SUFFIXES, format_suffix
@@ -31,19 +33,26 @@ class Listing:
     name: str  # a default name for the catalog
     source: Source
 
+    @property
+    def zips(self) -> Zips:
+        return self.source.zips if isinstance(self.source, WithZips) else {}
+
 
 @collector_paused()
-def scan(source: str, labels: Labels = "auto") -> Listing:
+def scan(source: str, labels: Labels = "auto", known: Zips | None = None) -> Listing:
     """All the shapes in a folder, S3 prefix, archive, manifest or mesh file, or a VnnError."""
     location = Location.parse(source)
     skipped = Counter[str]()
     entry = location.entry()
     if entry and is_manifest(location.name):
         files, layout = read_manifest(location, entry, skipped)
+        holders = {outermost(r.paths[0]) for r in layout.records if INSIDE in r.paths[0]}
+        files = _with_zips(files, holders & files.files.keys(), known)
         if labels == "folders":
             layout = _label_rows_by_folder(layout)
     else:
         files = _list_file(location, entry, skipped) if entry else _list_folder(location, skipped)
+        files = _with_zips(files, files.files, known)
         layout = _recognise(files, _find_shapes(files, skipped), labels, skipped)
     records = [_checked(record, files) for record in layout.records]
     if any(record.is_views and not record.error for record in records):
@@ -77,6 +86,11 @@ def scan_photos(source: str) -> Listing:
     return Listing(records, layout.name, +skipped, _catalog_name(location, entry), files)
 
 
+def _with_zips(source: Source, paths: Iterable[str], known: Zips | None) -> Source:
+    zips = sorted(path for path in paths if names.is_zip(path) and not names.is_litter(path))
+    return WithZips.of(source, zips, known or {}) if zips else source
+
+
 def _catalog_name(location: Location, entry: FileEntry | None) -> str:
     return names.stem(location.name).removesuffix(".tar") if entry else location.name
 
@@ -87,7 +101,7 @@ def _list_file(file: Location, entry: FileEntry, skipped: Counter[str]) -> Sourc
     if not names.is_3d(file.name):
         raise VnnError(
             f"{file}: not a source: give a folder, a 3D file, a zip or tar archive, "
-            "or a manifest (.csv, .tsv, .jsonl or .parquet)"
+            "or a manifest (.csv, .tsv, .xlsx, .jsonl or .parquet)"
         )
     return PickedSource(file, {file.name: entry}, FolderReader(file.parent))
 
@@ -112,7 +126,7 @@ def _list_folder(folder: Location, skipped: Counter[str]) -> Source:
 
 
 def _find_shapes(source: Source, skipped: Counter[str]) -> list[ShapeRecord]:
-    meshes, images = [], []
+    meshes, images, broken = [], [], source.broken if isinstance(source, WithZips) else {}
     for path in source.files:
         if names.is_litter(path):
             skipped[names.LITTER] += 1
@@ -121,13 +135,14 @@ def _find_shapes(source: Source, skipped: Counter[str]) -> list[ShapeRecord]:
         elif names.is_image(path):
             images.append(path)
         elif names.is_archive(path):
-            skipped["archive within the source"] += 1
+            skipped["tar archive within the source"] += not names.is_zip(path)
         elif not names.is_classification(path):
             hint = "table (used as a manifest only if it is the source)"
             skipped[hint if is_manifest(path) else "not a 3D file"] += 1
     views = view_sets(images, meshes)
     skipped["image that is not a view"] += len(images) - sum(len(shape.paths) for shape in views)
-    shapes = [ShapeRecord(path, (path,)) for path in meshes] + views
+    unopened = [path for path in broken if not names.is_litter(path)]
+    shapes = [ShapeRecord(path, (path,)) for path in (*meshes, *unopened)] + views
     return sorted(shapes, key=lambda shape: shape.id)
 
 

@@ -11,6 +11,7 @@ from vnn_core.errors import Refused, VnnError
 from vnn_core.location import Location
 from vnn_core.photos.classes import class_key
 from vnn_core.settings import fingerprint
+from vnn_core.store.archives import known_zips
 from vnn_core.store.catalogs import Catalog, Kind, LabelSource, read_catalogs
 from vnn_core.store.columns import places, texts
 from vnn_core.store.shape_rows import readable_shapes
@@ -19,8 +20,10 @@ from vnn_core.store.store import Store
 FILES_COMPARED = 7
 
 
-def list_catalog(entry: Catalog) -> Listing:
-    return scan_photos(entry.source) if entry.kind == "photos" else scan(entry.source, entry.labels)
+def list_catalog(store: Store, entry: Catalog) -> Listing:
+    if entry.kind == "photos":
+        return scan_photos(entry.source)
+    return scan(entry.source, entry.labels, known_zips(store, entry.catalog))
 
 
 def shape_catalog(
@@ -30,7 +33,7 @@ def shape_catalog(
     uri, known = Location.parse(source).uri, read_catalogs(store)
     entry = known.get(name) if name else _with_source(store, "shapes", uri)
     listed_by = labels or (entry.labels if entry else "auto")
-    listing = scan(uri, listed_by)
+    listing = scan(uri, listed_by, known_zips(store, entry.catalog) if entry else None)
     moved = None if entry and entry.source == uri else _moved(store, "shapes", listing)
     if moved and name not in (None, moved.catalog) and not confirm:
         raise VnnError(
@@ -47,7 +50,7 @@ def shape_catalog(
             "again with --confirm to replace that source"
         )
     entry = replace(entry, source=uri, labels=labels or entry.labels)
-    return entry, listing if entry.labels == listed_by else list_catalog(entry)
+    return entry, listing if entry.labels == listed_by else list_catalog(store, entry)
 
 
 def photo_catalog(

@@ -88,6 +88,16 @@ SHAPES = TableSpec(
     ),
     partition="catalog",
 )
+ARCHIVES = TableSpec(
+    "archives",
+    _schema(
+        catalog=TEXT,
+        uri=TEXT,
+        stamp=TEXT,
+        files=pa.list_(pa.struct({"path": TEXT, "size": INT, "stamp": TEXT, "error": TEXT})),
+    ),
+    partition="catalog",
+)
 VIEWS = TableSpec(
     "views",
     _schema(key=TEXT, recipe=TEXT, shape=pa.list_(INT), pixels=pa.binary()),

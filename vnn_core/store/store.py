@@ -22,6 +22,7 @@ class Store:
         self.root = root
         self.catalogs = self._table(schemas.CATALOGS)
         self.shapes = self._table(schemas.SHAPES)
+        self.archives = self._table(schemas.ARCHIVES)
         self.views = self._table(schemas.VIEWS)
         self.features = self._table(schemas.FEATURES)
         self.descriptors = self._table(schemas.DESCRIPTORS)
