@@ -1,7 +1,7 @@
 """From a batch of files to what is stored of them: the work of one render task."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from vnn_core.meshes.model import Part
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
 from vnn_core.rendering.views import render_views
 from vnn_core.store.key_lists import KeySet
-from vnn_core.store.keys import group_key, shape_key
+from vnn_core.store.keys import look_key, shape_key
 from vnn_core.store.parquet import DataFile
 from vnn_core.store.shapes import Outcome
 from vnn_core.store.store import Store
@@ -89,11 +89,11 @@ class _Batch:
             fetched = fetch(record, reader)
         if record.is_views or isinstance(recipe, Pictures):
             key = shape_key(fetched.content_hash, None)
-            yield from self._views(key, partial(_pictures, fetched, recipe))
+            yield from self._views(key, partial(pictures_of, fetched, recipe))
             return Outcome("ok", fetched.paths, None, key, fetched.content_hash)
         with self.watch("read"):
             mesh = fetched.mesh()
-            parts, remarks = _parts(fetched, job.every_part)
+            parts, remarks = parts_of(fetched, job.every_part)
         up = record.up or mesh.up or job.default_up
         facts = yield from self._piece(mesh, recipe, up)
         facts["left_out"] += remarks
@@ -109,9 +109,12 @@ class _Batch:
     def _piece(self, mesh: Mesh, recipe: RenderRecipe, up: Axis) -> Generator[pa.Table, None, Row]:
         """The columns that a whole file and each of its parts have."""
         with self.watch("read"):
-            colours, remarks = _colours(mesh, needed=recipe.colour)
-        key = look = shape_key(mesh.digest + (colours if recipe.colour and colours else ""), up)
+            colours, remarks = colours_of(mesh, needed=recipe.colour)
+        key = shape_key(look_key(mesh.digest, colours) if recipe.colour else mesh.digest, up)
         yield from self._views(key, partial(render_views, mesh, recipe, up))
+        look = key if recipe.colour else look_key(key, colours)
+        drawn = yield from self._views(look, partial(in_colour, mesh, recipe, up))
+        self.looks += drawn
         with self.watch("measure"):
             measures, unit = measure(mesh), mesh.unit or 1.0
             if mesh.digest not in self._measured and mesh.digest not in self.job.known_geometries:
@@ -136,60 +139,11 @@ class _Batch:
             views = draw()
         self._drawn.add(key)
         with self.watch("write"):
-            yield _view_row(self.job.store, self.job.part, key, views)
+            yield view_row(self.job.store, self.job.part, key, views)
         return True
 
 
-class Wanted(NamedTuple):
-    """A stored file or part that lacks views."""
-
-    key: str
-    geometry: str | None  # pictures have none, nor has a mesh that was last read in format 1
-    content_hash: str
-    up: Axis | None
-    groups: Sequence[int]  # of views; a shape's own are group 0
-
-
-class RedrawJob(NamedTuple):
-    store: Store
-    recipe: RenderRecipe | Pictures
-    part: str
-    wanted: dict[str, list[Wanted]]  # by id
-
-
-def redraw_batch(
-    records: Iterable[ShapeRecord], reader: Reader, job: RedrawJob, guard: Guard
-) -> list[DataFile]:
-    """Write views of stored shapes, under their keys, where their files still give them."""
-    recipe, written = job.recipe, set[str]()
-
-    def drawings(record: ShapeRecord) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
-        fetched, wanted = fetch(record, reader), job.wanted[record.id]
-        if record.is_views or isinstance(recipe, Pictures):
-            if wanted[0].content_hash == fetched.content_hash:
-                yield wanted[0].key, partial(_pictures, fetched, recipe)
-            return
-        meshes = dict.fromkeys((fetched.mesh().digest, fetched.content_hash), fetched.mesh())
-        if any(one.geometry and one.geometry not in meshes for one in wanted):
-            meshes |= {part.mesh.digest: part.mesh for part in _parts(fetched, every=True)[0]}
-        for key, geometry, content_hash, up, groups in wanted:
-            if up and (mesh := meshes.get(geometry or content_hash)):
-                for group in groups:
-                    draw = partial(render_views, mesh, recipe, up, group=group)
-                    yield group_key(key, group) if group else key, draw
-
-    def rows() -> Iterator[pa.Table]:
-        for record in records:
-            with guard(), suppress(Refused):
-                for key, draw in drawings(record):
-                    if key not in written:  # equal shapes share their rows
-                        yield _view_row(job.store, job.part, key, draw())
-                        written.add(key)
-
-    return job.store.views.write_file(job.part, rows())
-
-
-def _parts(fetched: Fetched, every: bool) -> tuple[list[Part], list[str]]:
+def parts_of(fetched: Fetched, every: bool) -> tuple[list[Part], list[str]]:
     """Parts with names that differ, or else why there are none. The whole is kept either way."""
     try:
         parts = fetched.parts(every)
@@ -201,7 +155,7 @@ def _parts(fetched: Fetched, every: bool) -> tuple[list[Part], list[str]]:
     return [part._replace(name=name) for part, name in zip(parts, names, strict=True)], []
 
 
-def _colours(mesh: Mesh, needed: bool) -> tuple[str | None, list[str]]:
+def colours_of(mesh: Mesh, needed: bool = False) -> tuple[str | None, list[str]]:
     """The digest of a mesh's colours, or else why it has none. Grey views can do without."""
     try:
         return mesh.appearance.digest if mesh.appearance else None, []
@@ -211,7 +165,11 @@ def _colours(mesh: Mesh, needed: bool) -> tuple[str | None, list[str]]:
         return None, [f"its colours: {refusal}"]
 
 
-def _pictures(fetched: Fetched, recipe: RenderRecipe | Pictures) -> np.ndarray:
+def in_colour(mesh: Mesh, recipe: RenderRecipe, up: Axis) -> np.ndarray:
+    return render_views(mesh, recipe.model_copy(update={"colour": True}), up)
+
+
+def pictures_of(fetched: Fetched, recipe: RenderRecipe | Pictures) -> np.ndarray:
     """A photo, or ready-made views."""
     if isinstance(recipe, Pictures):
         from vnn_core.rendering.pictures import read_picture
@@ -220,7 +178,7 @@ def _pictures(fetched: Fetched, recipe: RenderRecipe | Pictures) -> np.ndarray:
     return fetched.views(recipe.view_shape)
 
 
-def _view_row(store: Store, part: str, key: str, views: np.ndarray) -> pa.Table:
+def view_row(store: Store, part: str, key: str, views: np.ndarray) -> pa.Table:
     row = {"key": key, "recipe": part, "shape": views.shape, "pixels": views.tobytes()}
     return store.views.to_arrow([row])
 

@@ -164,6 +164,8 @@ def _render(run: Run, records: list[ShapeRecord], update: ShapeUpdate, job: "Ren
         for batch in committing(results, commit):
             bar.update(len(batch.outcomes))
             run.counts["rendered"] += sum(file.rows for file in batch.files) - batch.looks
+            if batch.looks:
+                run.counts["coloured"] += batch.looks
             run.phase.add({f"workers' {name}": value for name, value in batch.seconds.items()})
 
 

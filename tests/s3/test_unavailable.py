@@ -30,7 +30,7 @@ def read(tmp_path):
     store = Store.open(tmp_path / "store", create=True)
 
     def problems(listing):
-        job = RenderJob(store, RenderRecipe(size=32))
+        job = RenderJob(store, RenderRecipe(size=32), "views")
         [(_, reader)] = listing.source.readers([listing.records])
         outcomes = render_batch(listing.records, reader, job).outcomes
         assert len(outcomes) == len(listing.records)

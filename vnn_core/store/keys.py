@@ -6,7 +6,13 @@ from typing import NamedTuple
 from vnn_core.meshes.formats import reader_version
 from vnn_core.models.config import DESCRIPTOR_VERSION, SIGLIP, EncoderSpec, ModelSpec
 from vnn_core.models.photo_config import PhotoConfig
-from vnn_core.rendering.recipe import PICTURES, RENDERER_VERSION, Pictures, RenderRecipe
+from vnn_core.rendering.recipe import (
+    COLOUR_VERSION,
+    PICTURES,
+    RENDERER_VERSION,
+    Pictures,
+    RenderRecipe,
+)
 from vnn_core.settings import fingerprint
 
 
@@ -18,6 +24,11 @@ def shape_key(content: str, pose: str | None) -> str:
     return hashlib.sha256(f"{content}:{pose}".encode()).hexdigest()[:32]
 
 
+def look_key(key: str, colours: str | None) -> str:
+    """The key of a shape's views in colour. One without colours is shown as it is searched."""
+    return shape_key(key, f"colours {colours} {COLOUR_VERSION}") if colours else key
+
+
 def group_key(key: str, group: int) -> str:
     """The key of a further group of a shape's views."""
     return shape_key(key, f"group {group}")
@@ -25,7 +36,8 @@ def group_key(key: str, group: int) -> str:
 
 def reading_version(format: str, every_part: bool) -> str:
     """All that decides what reading a file gives, beside its bytes."""
-    return reader_version(f".{format}") + ("+parts" if every_part else "")
+    version = f"{reader_version(f'.{format}')}/{COLOUR_VERSION}"
+    return f"{version}+parts" if every_part else version
 
 
 def views_partition(recipe: RenderRecipe | Pictures) -> str:
