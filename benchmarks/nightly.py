@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
@@ -26,6 +26,9 @@ import vnn
 from benchmarks import made_up
 from benchmarks.released import unpack_release
 from benchmarks.turns import busy_seconds, timed
+from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.geometry.records import METHOD
+from vnn_core.ingest import Rendered, RenderJob
 from vnn_core.location import Location
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.statistics import GENERAL_SIZE, unit
@@ -52,11 +55,30 @@ def vectors_of(rows: pa.Table, seed: int = 0) -> np.ndarray:
     return unit(vectors)
 
 
+def skip_reading(
+    work: object, records: Sequence[ShapeRecord], source: object, job: RenderJob
+) -> Iterator[Rendered]:
+    """`made_up.skip_drawing`, with what is measured of a mesh too."""
+    for batch in made_up.skip_drawing(work, records, source, job):
+        facts = {"size_mm": [3.0, 2.0, 1.0], "volume_mm3": 1.0, "triangles": 4, "left_out": []}
+        facts |= {"unit_mm": 1.0, "unit_declared": False, "parts": []}
+        keys = {name: str(one.content_hash)[:32] for name, one in batch.outcomes.items()}
+        rows = [{"key": key, "method": METHOD} for key in keys.values()]
+        yield batch._replace(
+            outcomes={
+                name: one._replace(facts=facts | {"geometry": keys[name]})
+                for name, one in batch.outcomes.items()
+            },
+            signatures=job.store.signatures.write_rows(METHOD, rows),
+            surfaces=job.store.surfaces.write_rows(METHOD, rows),
+        )
+
+
 def build(work: Path, source: Path, name: str) -> Path:
     """A catalog whose labels are trained on, the night after its candidate was judged."""
     folder = work / name
     vnn.embed(str(work / "first"), str(folder), "parts", "z", "folders")
-    with patch("vnn.pipelines.steps.ingest.map_files", made_up.skip_drawing):
+    with patch("vnn.pipelines.steps.ingest.map_files", skip_reading):
         summary, seconds = timed(
             lambda: vnn.render(str(source), str(folder), "parts", confirm=True)
         )

@@ -26,11 +26,12 @@ from vnn_core.rendering.recipe import PICTURES, Pictures, RenderRecipe
 from vnn_core.store.archives import save_zips
 from vnn_core.store.catalogs import Catalog, LabelSource, save_catalog
 from vnn_core.store.columns import equal
+from vnn_core.store.held import Held
 from vnn_core.store.key_lists import KeySet
 from vnn_core.store.keys import views_partition
 from vnn_core.store.samples import OUTGROWN, drift
 from vnn_core.store.shape_rows import part_count
-from vnn_core.store.shapes import Held, Outcome, ShapeUpdate, conflicts, problems
+from vnn_core.store.shapes import Outcome, ShapeUpdate, conflicts, unreadable
 
 if TYPE_CHECKING:
     from vnn_core.ingest import Rendered, RenderJob
@@ -178,8 +179,10 @@ def _report(run: Run, rows: pa.Table, entry: Catalog) -> None:
     if parts := part_count(rows):
         run.counts["parts"] += parts
     if assumed := pc.sum(rows["size_assumed"]).as_py():
-        say(f"size: {assumed} files declare no unit, and are taken as mm (--unit overrides it)")
-    for lines in problems(rows), conflicts(rows):
+        say(f"unit: mm, assumed for the {assumed} shapes that declare none (--unit overrides it)")
+    if trimmed := pc.sum(pc.greater(pc.list_value_length(rows["left_out"]), 0)).as_py():
+        say(f"something is left out of {trimmed} shapes: `vnn export` says what")
+    for lines in unreadable(rows), conflicts(rows):
         for line in lines[:LINES_SHOWN]:
             say(line)
         if len(lines) > LINES_SHOWN:

@@ -3,7 +3,8 @@
 from vnn_core.catalogs.scanning import scan
 from vnn_core.store.catalogs import Catalog
 from vnn_core.store.columns import texts
-from vnn_core.store.shapes import Held, Outcome, ShapeUpdate
+from vnn_core.store.held import Held
+from vnn_core.store.shapes import Outcome, ShapeUpdate
 from vnn_core.store.store import Store
 
 

@@ -11,7 +11,8 @@ from vnn_core.location import FileEntry
 from vnn_core.store import shape_rows
 from vnn_core.store.catalogs import Catalog
 from vnn_core.store.columns import texts
-from vnn_core.store.shapes import Held, Outcome, ShapeUpdate
+from vnn_core.store.held import Held
+from vnn_core.store.shapes import Outcome, ShapeUpdate
 from vnn_core.store.store import Store
 
 

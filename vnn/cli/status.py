@@ -16,7 +16,7 @@ from vnn_core.store.manifests import check_index
 from vnn_core.store.registry import open_model
 from vnn_core.store.releases import current_release
 from vnn_core.store.shape_rows import part_count
-from vnn_core.store.shapes import conflicts, problems
+from vnn_core.store.shapes import conflicts, unreadable
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
 from vnn_core.store.upkeep import lost_files
@@ -105,4 +105,4 @@ def _run_row(run: Row) -> dict[str, Any]:
 
 def _problems(store: Store, catalog: str) -> list[str]:
     shapes = store.shapes.read(catalog)
-    return [f"{catalog}: {line}" for line in problems(shapes) + conflicts(shapes)]
+    return [f"{catalog}: {line}" for line in unreadable(shapes) + conflicts(shapes)]

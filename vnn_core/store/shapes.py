@@ -16,7 +16,6 @@ from vnn_core.catalogs.sources import Source, relative
 from vnn_core.catalogs.splits import assign_splits, is_validation, label_problems
 from vnn_core.catalogs.units import MILLIMETRES
 from vnn_core.errors import VnnError
-from vnn_core.geometry.records import METHOD
 from vnn_core.store.catalogs import Catalog
 from vnn_core.store.columns import (
     Column,
@@ -28,6 +27,7 @@ from vnn_core.store.columns import (
     texts,
     with_columns,
 )
+from vnn_core.store.held import Held
 from vnn_core.store.keys import reading_version
 from vnn_core.store.schemas import ATTRIBUTES
 from vnn_core.store.shape_rows import CatalogRows, in_order, readable
@@ -55,35 +55,6 @@ class Outcome(NamedTuple):
     content_hash: str | None = None
     up: Axis | None = None
     facts: Row | None = None  # further columns, of a mesh
-
-
-class Held(NamedTuple):
-    """The keys of the rows that reading a file would otherwise write."""
-
-    views: Column
-    geometries: Column  # those that have both a signature and a surface
-
-    @classmethod
-    def of(cls, store: Store, recipe: str) -> "Held":
-        signed, surfaces = store.signatures.keys(METHOD), store.surfaces.keys(METHOD)
-        both = signed if signed.equals(surfaces) else signed.filter(among(signed, surfaces))
-        return cls(store.views.keys(recipe), both)
-
-    def covers(self, rows: pa.Table) -> np.ndarray:
-        """Whether nothing is lacking for each file, nor for one of its parts."""
-        whole = self._has(*rows.select(["key", "look", "geometry"]).columns)
-        parts = pa.Table.from_struct_array(pc.list_flatten(rows["parts"]))
-        if len(parts):
-            lacking = ~self._has(parts["key"], parts["look"], parts["geometry"])
-            whole[np.asarray(pc.list_parent_indices(rows["parts"]))[lacking]] = False
-        return whole
-
-    def _has(self, keys: Column, looks: Column, geometries: Column) -> np.ndarray:
-        has = among(keys, self.views)
-        has &= among(geometries, self.geometries) | np.asarray(geometries.is_null())
-        if (coloured := ~equal(looks, keys)).any():
-            has[coloured] &= among(looks.filter(coloured), self.views)
-        return has
 
 
 class ShapeUpdate:
@@ -252,7 +223,7 @@ class ShapeUpdate:
             )
 
 
-def problems(rows: pa.Table) -> list[str]:
+def unreadable(rows: pa.Table) -> list[str]:
     """A line for each file that could not be read. A manifest's id alone would not find it."""
     rows = rows.select(["catalog", "position", "id", "path", "status", "error"])
     return [
