@@ -28,7 +28,7 @@ def test_a_file_of_many_blocks_reads_as_it_was_written(name, monkeypatch):
     assert mesh.vertices[mesh.faces] == pytest.approx(TERRAIN.vertices[FACES], abs=1e-5)
 
 
-@pytest.mark.parametrize("suffix", ["usdz", "blend", "3ds", "SLDPRT"])
+@pytest.mark.parametrize("suffix", ["abc", "blend", "3ds", "SLDPRT"])
 def test_other_3d_formats_are_refused_by_name(suffix):
     with pytest.raises(Refused, match=f"unsupported format: .*{suffix.lower()}"):
         read_mesh(b"anything", f"chair.{suffix}")

@@ -22,6 +22,7 @@ FORMATS = {
     "gltf": Format(".gltf .glb", 2),
     "dae": Format(".dae", 2),
     "fbx": Format(".fbx", 2),
+    "usd": Format(".usd .usda .usdc .usdz", 1),
     "step": Format(".step .stp .stpz", 3),
     "iges": Format(".iges .igs", 1),
 }
@@ -35,7 +36,6 @@ MESH_SUFFIXES = frozenset(READER_OF_SUFFIX)
 
 # 3D files that a catalog reports as refused, where it would skip any other file.
 _UNSUPPORTED = {
-    "USD": ".usd .usda .usdc .usdz",
     "Blender": ".blend",
     "3ds Max": ".3ds .max",
     "Maya": ".ma .mb",

@@ -34,6 +34,7 @@ _SIGNATURES = {
     "gltf": rb"glTF[\x01\x02]\0\0\0",
     "ply": rb"ply\s+(?:format|comment)\s",
     "fbx": rb"Kaydara FBX Binary",
+    "usd": rb"#usda 1|PXR-USDC",
     "step": rb"\s*ISO-10303-21;",
     "iges": rb"[^\r\n]{72}S[ 0]{6}1[\r\n]",
     "stl": rb"(?i)\s*+solid[^\r\n]*+\s++facet\s",
