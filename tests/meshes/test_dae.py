@@ -56,7 +56,8 @@ def test_the_unit_and_the_names(unit, mm):
 def test_nodes_that_are_switched_off_or_on_no_drawn_layer_are_hidden():
     switch = '<extra><technique profile="FCOLLADA"><visibility>%s</visibility></technique></extra>'
     nodes = f"""<node id="on" layer="a b">{switch % "1.0"}</node><node id="off">{switch % 0}</node>
-    <node id="aside" layer="c"/><evaluate_scene><render><layer>b</layer></render></evaluate_scene>"""
+    <node id="aside" layer="c"/>
+    <evaluate_scene><render><layer>b</layer></render></evaluate_scene>"""
     assert hidden(read(nodes)) == {"off": "invisible", "aside": "invisible"}
 
 

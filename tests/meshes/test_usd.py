@@ -91,7 +91,8 @@ def test_a_stage_that_declares_nothing_is_in_centimetres_with_y_up():
 
 
 def test_every_way_to_hide_a_prim():
-    variants = f'variantSet "lod" = {{\n"high" {{\n{quad("b", at(2))}}}\n"low" {{\n{quad("c", at(9))}}}\n}}'
+    high, low = quad("b", at(2)), quad("c", at(9))
+    variants = f'variantSet "lod" = {{\n"high" {{\n{high}}}\n"low" {{\n{low}}}\n}}'
     scene = read(
         prim('def "a"', variants, meta='variants = {string lod = "high"}\nvariantSets = "lod"'),
         prim('def Xform "off"', 'token visibility = "invisible"', quad("d", at(9))),
@@ -132,7 +133,8 @@ def test_instances_share_their_pieces_unless_they_are_painted_apart():
 
 def test_a_point_instancer_shows_its_prototypes_only_where_it_puts_them():
     lists = """rel prototypes = [</a/b>, </a/c>]\nint[] protoIndices = [0, 1, 0, 0]
-    point3f[] positions = [(2, 0, 0), (4, 0, 0), (6, 0, 0), (8, 0, 0)]\nint64[] invisibleIds = [2]"""
+    point3f[] positions = [(2, 0, 0), (4, 0, 0), (6, 0, 0), (8, 0, 0)]
+    int64[] invisibleIds = [2]"""
     scene = read(prim('def PointInstancer "a"', lists, at(100), quad("b"), quad("c", at(10))))
     assert_shows(scene, *squares(102, 114, 108))
 

@@ -66,6 +66,13 @@ class Record:
         """The bytes of an embedded file."""
         return b"".join(self.values)
 
+    def label(self) -> bytes:
+        """The first value, without the cost of the others."""
+        raise NotImplementedError
+
+    def refuse_decimal_commas(self) -> None:
+        """For a record that holds more numbers than it should."""
+
 
 class _BinaryRecord(Record):
     def __init__(self, name: str, data: bytes, header: struct.Struct, *span: int) -> None:
@@ -101,6 +108,10 @@ class _BinaryRecord(Record):
             values.append(self._data[end:at] if code in "SR" else value)
         return values
 
+    def label(self) -> bytes:
+        start = self._start + 5
+        return self._data[start : start + int.from_bytes(self._data[start - 4 : start], "little")]
+
     def _array(self) -> np.ndarray:
         check_holds(self._start + 13, self._nested)
         code, count, packed, size = struct.unpack_from("<cIII", self._data, self._start)
@@ -129,14 +140,19 @@ class _TextRecord(Record):
         ]
 
     def _array(self) -> np.ndarray:
-        text = bytes(self._text)
-        numbers = scan_numbers(text.replace(b",", b" "))
+        numbers = scan_numbers(bytes(self._text).replace(b",", b" "))
         check_holds(self._count, len(numbers))
         if len(numbers) > self._count:
-            raise Refused(
-                "malformed FBX: a list holds more than it says" if b"." in text else _DECIMAL_COMMAS
-            )
+            self.refuse_decimal_commas()
+            raise Refused("malformed FBX: a list holds more than it says")
         return numbers
+
+    def label(self) -> bytes:
+        return bytes(self._text).split(b'"', 2)[1]
+
+    def refuse_decimal_commas(self) -> None:
+        if b"." not in bytes(self._text):
+            raise Refused(_DECIMAL_COMMAS)
 
     def content(self) -> bytes:
         return b"".join(base64.b64decode(piece + b"==") for piece in self.values)
@@ -161,17 +177,17 @@ class Object:
         return decoded(self.record.values[2])
 
     @cached_property
-    def properties(self) -> dict[str, list[Any]]:
+    def properties(self) -> dict[str, Record]:
         """The object's own, without those of its template."""
         table = self.record.find("Properties70")
-        return {decoded(row.values[0]): row.values[4:] for row in table.children} if table else {}
+        return {decoded(row.label()): row for row in table.children} if table else {}
 
     def get(self, name: str, *default: Any) -> list[Any]:
         """A property's values, as many as `default` has."""
-        if not (values := self.properties.get(name)):
+        if not (row := self.properties.get(name)) or not (values := row.values[4:]):
             return self._template.get(name, *default) if self._template else list(default)
-        if len(values) > len(default) and all(isinstance(value, int) for value in values):
-            raise Refused(_DECIMAL_COMMAS)
+        if len(values) > len(default):
+            row.refuse_decimal_commas()
         check_holds(len(default), len(values))
         return values[: len(default)]
 

@@ -62,7 +62,7 @@ class Materials:
     def _colour(self, source: Object) -> np.ndarray:
         for name in _COLOURS:
             if name in source.properties:
-                return srgb(source.properties[name][:3])
+                return srgb(source.properties[name].values[4:7])
         is_older = "DiffuseColor" not in source.properties and "Diffuse" in source.properties
         colour = source.vector("Diffuse" if is_older else "DiffuseColor", 0.8)
         return srgb(colour) if self._is_linear else colour
