@@ -212,6 +212,7 @@ SIGNATURES = TableSpec(
         faces=INT,
         length=FLOAT,
         play=FLOAT,
+        hides=BOOL,
     ),
     partition="method",
 )
@@ -231,7 +232,6 @@ CHECKS = TableSpec(
     _schema(
         catalog=TEXT,
         id=TEXT,
-        part=TEXT,
         status=TEXT,
         match=TEXT,
         held_catalog=TEXT,
@@ -240,6 +240,7 @@ CHECKS = TableSpec(
         scale=FLOAT,
         deviation_mm=FLOAT,
         size_mm=pa.list_(FLOAT),
+        note=TEXT,
     ),
     partition="catalog",
 )
