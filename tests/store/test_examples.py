@@ -15,6 +15,7 @@ def test_no_copy_of_a_test_or_validation_shape_is_trained_on():
         shape("c", None),
         shape("tested", "chair", "test"),
         shape("tested", "chair", key="tested, turned"),
+        shape("tested, saved again", "chair", key="tested"),
         shape("held", "chair", validation=True),
         shape("held", "chair", key="held, turned"),
         shape("rare", "lamp", validation=True),

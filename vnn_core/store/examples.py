@@ -48,11 +48,14 @@ class Examples:
 
 def examples_of(shapes: pa.Table) -> Examples:
     """A copy of a test shape is never used, and a copy of a validation shape never trained on."""
-    hashes, labels = shapes["content_hash"], shapes["label"]
-    validating = np.asarray(shapes["validation"].fill_null(False), bool)
-    usable = ~among(hashes, hashes.filter(equal(shapes["split"], "test")))
-    usable &= np.asarray(labels.is_valid(), bool)
-    train = shapes.filter(usable & ~among(hashes, hashes.filter(validating)))
+
+    def copies_of(rows: np.ndarray) -> np.ndarray:
+        hashes, keys = shapes["content_hash"], shapes["key"]
+        return among(hashes, hashes.filter(rows)) | among(keys, keys.filter(rows))
+
+    labels, validating = shapes["label"], np.asarray(shapes["validation"].fill_null(False), bool)
+    usable = ~copies_of(equal(shapes["split"], "test")) & np.asarray(labels.is_valid(), bool)
+    train = shapes.filter(usable & ~copies_of(validating))
     return Examples(train, shapes.filter(usable & validating & among(labels, train["label"])))
 
 
