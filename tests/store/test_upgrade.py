@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import count
 from unittest.mock import patch
 
+import pyarrow as pa
 import pytest
 from deltalake import DeltaTable
 
@@ -19,8 +20,10 @@ import vnn
 from tests.lifetime.helpers import Killed, killed_after
 from tests.stages.helpers import upload
 from tests.store.write_release import ARCHIVES, QUERY
+from vnn_core import migration
 from vnn_core.location import Location
 from vnn_core.migration import open_store
+from vnn_core.store.store import Store
 
 
 @pytest.fixture(scope="module")
@@ -126,3 +129,19 @@ def test_what_was_damaged_before_is_reported_and_made_again(store, name):
         vnn.status(str(store))
     vnn.catalogs(str(store), "remove", "photos")  # which makes a release, and needs no source
     assert vnn.status(str(store)).searchable == 12
+
+
+def test_sizes_are_in_millimetres_where_the_unit_is_known_and_never_certain(tmp_path):
+    boxes = {"a.STP": [0.01, 0.04, 0.02], "b.stl": [1, 3, 2], "c.fbx": [1, 1, 1], "d.png": None}
+    measures = [{"key": name, "dimensions": box, "faces": 12} for name, box in boxes.items() if box]
+    rows = Store.open(tmp_path, create=True).shapes.to_arrow([{"key": name} for name in boxes])
+    rows = migration._with_measures(rows, list(boxes), pa.Table.from_pylist(measures))
+    assert rows["size_mm"].to_pylist() == [[40, 20, 10], [3, 2, 1], None, None]
+    assert rows["size_assumed"].to_pylist() == [True, True, None, None]
+
+
+def test_its_items_have_sizes_that_any_delta_reader_finds(store):
+    items = vnn.Searcher(store).index.items.to_pylist()
+    assert all(i["size_assumed"] and i["triangles"] and i["path"] == i["id"] for i in items)
+    shapes = DeltaTable(store / "shapes").to_pandas(engine="datafusion").set_index("id")
+    assert list(shapes["size_mm"][QUERY]) == next(i["size_mm"] for i in items if i["id"] == QUERY)
