@@ -33,6 +33,13 @@ def test_loose_surfaces_become_one_closed_thing():
     assert model.mesh.appearance is None
 
 
+def test_surfaces_whose_edges_overlap_are_all_kept():
+    file = Iges()
+    for step in range(12):
+        file.box(1 + step, 2 + step, 3 + step)
+    assert len(read(file.bytes(), "a.igs").mesh.faces) == 12 * 12
+
+
 def test_colours_by_number_and_by_definition():
     file = Iges()
     file.place(file.subfigure("a", file.box(1, 1, 1, colour=2)), 0, 0, 0)

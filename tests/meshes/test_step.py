@@ -59,6 +59,23 @@ def test_a_component_is_tessellated_once_and_counted(monkeypatch):
     assert len(calls) == 2
 
 
+def test_mapped_items_are_instances():
+    pair = """
+        #5001=CARTESIAN_POINT('',(0.,0.,0.));#5002=AXIS2_PLACEMENT_3D('',#5001,$,$);
+        #5003=CARTESIAN_POINT('',(100.,0.,0.));#5004=AXIS2_PLACEMENT_3D('',#5003,$,$);
+        #5005=REPRESENTATION_MAP(#5002,#1120);
+        #5006=MAPPED_ITEM('',#5005,#5002);#5007=MAPPED_ITEM('',#5005,#5004);
+        #5008=SHAPE_REPRESENTATION('',(#5002,#5006,#5007),#1119);
+        #5009=PRODUCT('pair','pair','',(#1122));#5010=PRODUCT_DEFINITION_FORMATION('','',#5009);
+        #5011=PRODUCT_DEFINITION('design','',#5010,#1125);#5012=PRODUCT_DEFINITION_SHAPE('','',#5011);
+        #5013=SHAPE_DEFINITION_REPRESENTATION(#5012,#5008);
+        #5014=NEXT_ASSEMBLY_USAGE_OCCURRENCE('1','','',#5011,#1126,$);
+    """
+    assert counts(read(with_records(CHAIR, pair), "a.step")) == {"chair": 2}
+    hiding = "#6000=STYLED_ITEM('',(),#5007);#6001=INVISIBILITY((#6000));"
+    assert read(with_records(CHAIR, pair + hiding), "a.step").mesh.dimensions == CHAIR_SIZE
+
+
 def test_the_solids_of_one_product_are_one_thing():
     assert counts(read(CHAIR, "a.step")) == {}
 

@@ -125,12 +125,18 @@ def tessellate(shape: TopoDS_Shape, size: float) -> None:
     BRepMesh_IncrementalMesh(shape, settings)
 
 
+def is_meshed(face: TopoDS_Shape) -> bool:
+    return BRep_Tool.Triangulation_s(TopoDS.Face(face), TopLoc_Location()) is not None
+
+
 def has_faces(root: Node) -> bool:
     nodes = placements(root, lambda node: [(child, child.matrix) for child in node.children])
     return any(node.pieces for node in nodes)
 
 
 def styled_faces(shape: TopoDS_Shape, styles: Styles, outer: Style) -> Iterator[StyledFace]:
+    if shape.IsNull():  # asking for its type would crash
+        return
     style = styles.get(hash(shape), Style()).within(outer)
     if shape.ShapeType() == TopAbs_FACE:
         yield shape, style

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from OCP.BRepBuilderAPI import BRepBuilderAPI_Sewing
+from OCP.BRepGProp import BRepGProp
+from OCP.GProp import GProp_GProps
 from OCP.IFSelect import IFSelect_RetDone
 from OCP.IGESBasic import (
     IGESBasic_Group,
@@ -18,6 +20,8 @@ from OCP.IGESCAFControl import IGESCAFControl
 from OCP.IGESControl import IGESControl_Reader
 from OCP.IGESGraph import IGESGraph_Color
 from OCP.IGESToBRep import IGESToBRep, IGESToBRep_CurveAndSurface
+from OCP.TopAbs import TopAbs_COMPOUND
+from OCP.TopoDS import TopoDS_Shape
 
 from vnn_core.errors import Refused
 from vnn_core.meshes import cad
@@ -184,12 +188,27 @@ def _material(entity: Entity) -> Material:
 
 
 def _sewn(faces: list[StyledFace]) -> list[StyledFace]:
-    """Most files hold a solid as loose surfaces. Joined, they share edges and face one way."""
+    """Most files hold a solid as loose surfaces. Joined, they share edges and face outwards."""
     if len(faces) < 2:
         return faces
-    sewing = BRepBuilderAPI_Sewing(_SEAM * cad.diagonal(cad.compound(face for face, _ in faces)))
+    size = cad.diagonal(cad.compound(face for face, _ in faces))
+    # Without the cutting of edges, which takes exponential time where several overlap.
+    sewing = BRepBuilderAPI_Sewing(_SEAM * size, option3=False)
     for face, _ in faces:
         sewing.Add(face)
     sewing.Perform()
     styles = {hash(sewing.Modified(face)): style for face, style in faces}
-    return list(cad.styled_faces(sewing.SewedShape(), styles, Style()))
+    whole = sewing.SewedShape()
+    if whole.IsNull():
+        return faces
+    cad.tessellate(whole, size)
+    shells = cad.children(whole) if whole.ShapeType() == TopAbs_COMPOUND else [whole]
+    sewn = [one for shell in shells for one in cad.styled_faces(_outwards(shell), styles, Style())]
+    # Sewing can spoil a face that was sound alone.
+    return sewn if len(sewn) == len(faces) and all(cad.is_meshed(f) for f, _ in sewn) else faces
+
+
+def _outwards(shell: TopoDS_Shape) -> TopoDS_Shape:
+    volume = GProp_GProps()
+    BRepGProp.VolumeProperties_s(shell, volume, UseTriangulation=True)
+    return shell.Reversed() if volume.Mass() < 0 else shell

@@ -80,6 +80,13 @@ class _Assembly:
             if not shape.IsNull()
         }
         self._names = {key: product_name(product) for product, key in reversed(keys.items())}
+        # A product placed only by mapped items has no shape of its own. Its bodies name it.
+        self._body_names = {
+            hash(body): product_name(owner)
+            for representation, owner in file.owners.items()
+            if owner in file.products and owner not in keys
+            for body in file.bodies(representation)
+        }
         self._elsewhere = {key: part_file(names) for key, names in _part_files(file)}
         self._usages = defaultdict(list)
         for usage in file.usages:
@@ -98,7 +105,9 @@ class _Assembly:
         if key in self._elsewhere:
             return self._elsewhere[key]
         if (key, inherited, forced) not in self._nodes:
-            name = self._names.get(key) or name
+            first = next(cad.children(shape), shape)
+            own_name = self._body_names.get(key) or self._body_names.get(hash(first))
+            name = self._names.get(key) or own_name or name
             instances: list[tuple[TopoDS_Shape, Style]] = []
             faces = self._faces(shape, Style(inherited), instances)
             node = self._mesher.node(name, ((f, Style(forced).within(s)) for f, s in faces))

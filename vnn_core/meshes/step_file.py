@@ -20,7 +20,13 @@ from OCP.StepBasic import (
 from OCP.STEPConstruct import STEPConstruct, STEPConstruct_ExternRefs, STEPConstruct_ValidationProps
 from OCP.STEPControl import STEPControl_Reader
 from OCP.StepRepr import StepRepr_NextAssemblyUsageOccurrence
-from OCP.StepShape import StepShape_ClosedShell, StepShape_ConnectedFaceSet, StepShape_OpenShell
+from OCP.StepShape import (
+    StepShape_ClosedShell,
+    StepShape_ConnectedFaceSet,
+    StepShape_ContextDependentShapeRepresentation,
+    StepShape_OpenShell,
+    StepShape_ShapeDefinitionRepresentation,
+)
 from OCP.TopoDS import TopoDS_Shape
 
 from vnn_core.errors import Refused
@@ -57,6 +63,8 @@ class StepFile:
             product: finder.GetPropShape(product)
             for product in self.all(StepBasic_ProductDefinition)
         }
+        # The product or the usage that each representation, or each placing of one, belongs to.
+        self.owners = dict(self._owners())
 
     def all(self, kind: Any) -> list[Entity]:
         return entities(self.model, kind)
@@ -64,6 +72,10 @@ class StepFile:
     def shape(self, item: Entity) -> TopoDS_Shape:
         """What became of a solid, a shell, a face or a mapped item. Null if nothing did."""
         return STEPConstruct.FindShape_s(self._transfers, item)
+
+    def bodies(self, representation: Entity) -> list[TopoDS_Shape]:
+        shapes = map(self.shape, each(representation.Items()))
+        return [shape for shape in shapes if not shape.IsNull()]
 
     def labels(self) -> list[bytes]:
         """The number that the text gives each record, in the model's order."""
@@ -93,6 +105,14 @@ class StepFile:
             ]
             if product is not None:
                 yield product, names
+
+    def _owners(self) -> Iterator[tuple[Entity, Entity]]:
+        for link in self.all(StepShape_ShapeDefinitionRepresentation):
+            if (shape := link.Definition().PropertyDefinition()) and link.UsedRepresentation():
+                yield link.UsedRepresentation(), shape.Definition().Value()
+        for link in self.all(StepShape_ContextDependentShapeRepresentation):
+            if (shape := link.RepresentedProductRelation()) and link.RepresentationRelation():
+                yield link.RepresentationRelation(), shape.Definition().Value()
 
 
 def each(array: Any) -> list[Entity]:

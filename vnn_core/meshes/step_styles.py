@@ -7,11 +7,7 @@ from collections.abc import Hashable, Iterator
 from OCP.Quantity import Quantity_Color
 from OCP.STEPConstruct import STEPConstruct_Styles
 from OCP.StepRepr import StepRepr_RepresentationItem
-from OCP.StepShape import (
-    StepShape_ContextDependentShapeRepresentation,
-    StepShape_ShapeDefinitionRepresentation,
-    StepShape_ShapeRepresentation,
-)
+from OCP.StepShape import StepShape_ShapeRepresentation
 from OCP.StepVisual import (
     StepVisual_ContextDependentOverRidingStyledItem,
     StepVisual_Invisibility,
@@ -33,7 +29,6 @@ class StepStyles:
 
     def __init__(self, file: StepFile) -> None:
         self._file = file
-        self._owners = dict(_owners(file))
         self.of: dict[Hashable, Style] = {}
         styled = file.all(StepVisual_StyledItem)
         styled.sort(key=lambda item: isinstance(item, StepVisual_OverRidingStyledItem))
@@ -59,30 +54,19 @@ class StepStyles:
         """The shapes or instances that a record stands for."""
         if isinstance(entity, StepVisual_StyledItem):
             if path := _context(entity):  # a longer one picks an instance within an instance
-                owner = self._owners.get(path[0]) if len(path) == 1 else None
+                owner = self._file.owners.get(path[0]) if len(path) == 1 else None
                 if len(path) > 1 or (owner is not None and owner not in self._file.products):
                     return [owner] if owner else []
             item = entity.ItemAP242().Value()
             return [] if isinstance(item, StepVisual_StyledItem) else self._targets(item)
         if isinstance(entity, StepShape_ShapeRepresentation):
-            product = self._file.products.get(self._owners.get(entity))
-            items = map(self._file.shape, each(entity.Items()))
-            shapes = [shape for shape in items if not shape.IsNull()] or filter(None, [product])
+            product = self._file.products.get(self._file.owners.get(entity))
+            shapes = self._file.bodies(entity) or ([] if product is None else [product])
         elif isinstance(entity, StepRepr_RepresentationItem):
             shapes = [self._file.shape(entity)]
         else:
             return []
         return [hash(shape) for shape in shapes if not shape.IsNull()]
-
-
-def _owners(file: StepFile) -> Iterator[tuple[Entity, Entity]]:
-    """The product or the usage that each representation, or each placing of one, belongs to."""
-    for link in file.all(StepShape_ShapeDefinitionRepresentation):
-        if shape := link.Definition().PropertyDefinition():
-            yield link.UsedRepresentation(), shape.Definition().Value()
-    for link in file.all(StepShape_ContextDependentShapeRepresentation):
-        if shape := link.RepresentedProductRelation():
-            yield link.RepresentationRelation(), shape.Definition().Value()
 
 
 def _context(item: Entity) -> list[Entity]:
