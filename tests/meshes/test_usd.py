@@ -91,6 +91,7 @@ def test_a_stage_that_declares_nothing_is_in_centimetres_with_y_up():
 
 
 def test_every_way_to_hide_a_prim():
+    unrendered = 'token purpose = "render"\ntoken renderVisibility = "invisible"'
     high, low = quad("b", at(2)), quad("c", at(9))
     variants = f'variantSet "lod" = {{\n"high" {{\n{high}}}\n"low" {{\n{low}}}\n}}'
     scene = read(
@@ -100,12 +101,13 @@ def test_every_way_to_hide_a_prim():
         prim('def Scope "aids"', 'token purpose = "guide"', quad("guide", at(9))),
         quad("proxy", at(9), 'token purpose = "proxy"'),
         quad("fine", 'token purpose = "render"'),
+        quad("unrendered", at(9), unrendered, meta='apiSchemas = ["VisibilityAPI"]'),
         prim('class "kind"', quad("e", at(9))),
         prim('over "nothing"', quad("f", at(9))),
     )
     assert_shows(scene, *squares(0, 2))
     whys = {"off": "invisible", "idle": "inactive", "guide": "a guide", "proxy": "a proxy"}
-    assert hidden(scene) == whys
+    assert hidden(scene) == whys | {"unrendered": "invisible"}
 
 
 def test_transforms_are_those_of_the_first_frame_and_may_start_afresh():
@@ -248,6 +250,14 @@ def test_a_texture_lies_beside_the_layer_that_names_it():
     ):
         assert (texel_at(scene, 0.2, 0.8), texel_at(scene, 0.8, 0.2)) == (RED, YELLOW)
         assert pieces(scene)[0].material.cutoff == 0.5
+
+
+def test_an_opacity_map_of_the_same_file_is_that_pictures_alpha():
+    text = textured().replace("</a/m/t.outputs:a>", "</a/m/u.outputs:a>")
+    again = shader("u", "UsdUVTexture", "asset inputs:file = @./maps/a.png@", "float outputs:a")
+    text = text.replace('def Shader "t"', again + 'def Shader "t"')
+    (piece,) = pieces(scene_of(text, "a.usda", {"maps/a.png": QUARTERS}))
+    assert (piece.material.cutoff, piece.material.rgba()[..., 3].min()) == (0.5, 255)
 
 
 def test_a_texture_is_turned_or_done_without():

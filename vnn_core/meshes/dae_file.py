@@ -1,5 +1,6 @@
 """The container of COLLADA: its elements, their references and their lists of numbers."""
 
+import re
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ from vnn_core.meshes.markup import parse_xml
 from vnn_core.meshes.text import scan_numbers
 
 _NAMED = "geometry node visual_scene source float_array controller material effect image"
+_FEW_PLAIN_NUMBERS = re.compile(r"[-.\d\s]{0,200}+")
 
 
 class DaeFile:
@@ -68,7 +70,10 @@ class DaeFile:
 
 
 def numbers(*elements: Element) -> np.ndarray:
-    return scan_numbers(" ".join(element.text or "" for element in elements).encode())
+    text = " ".join([element.text or "" for element in elements])
+    if _FEW_PLAIN_NUMBERS.fullmatch(text):  # too few to repay the scanner's start
+        return np.array(text.split(), float)
+    return scan_numbers(text.encode())
 
 
 def index_rows(holder: Element, *lists: Element) -> np.ndarray:

@@ -64,16 +64,19 @@ class Materials:
         colour, use = np.ones(3), None if paint is None else paint.find("{*}texture")
         if use is None and paint is not None:
             colour = _value(effect, paint, [1, 1, 1])[:3]
-        texture = None if use is None else optional(lambda: self._texture(effect, use))
+        texture = None if use is None else self._texture(effect, use)
         shown = rgb(srgb(colour) if self._file.is_linear else colour)
         if (mask_use := shader.find("{*}transparent/{*}texture")) is None:
             opacity = _opacity(shader, effect)
             if opacity < 1 and self._is_inverted:
                 opacity = 1 - opacity
             return Material(shown, texture, opacity), use
-        is_own_alpha = use is not None and use.get("texture") == mask_use.get("texture")
-        mask = None if is_own_alpha else optional(lambda: self._texture(effect, mask_use))
-        return blended(Material(shown, texture, mask=mask)), mask_use if use is None else use
+        if use is not None and _image_of(effect, use) == _image_of(effect, mask_use):
+            return blended(Material(shown, texture)), use
+        if mask_use.getparent().get("opaque") == "RGB_ZERO":  # writers disagree on what is clear
+            return Material(shown, texture), use
+        material = Material(shown, texture, mask=self._texture(effect, mask_use))
+        return blended(material), mask_use if use is None else use
 
     @cached_property
     def _is_inverted(self) -> bool:
@@ -97,18 +100,12 @@ class Materials:
         return shader, effect
 
     def _texture(self, effect: Element, use: Element) -> Texture:
-        """It names a sampler, which names a surface or an image. Some name the image at once."""
-        name, sampler = use.attrib["texture"], _parameter(effect, use.attrib["texture"])
-        wraps: list[Wrap] = ["repeat", "repeat"]
-        if sampler is not None:
-            wraps = [_WRAPS.get(sampler.findtext(f".//{{*}}wrap_{a}", ""), "repeat") for a in "st"]
-            if (image := sampler.find(".//{*}instance_image")) is not None:
-                name = image.attrib["url"]
-            else:
-                name = sampler.findtext(".//{*}source", "").strip()
-                if (holder := _parameter(effect, name)) is not None:
-                    name = holder.findtext(".//{*}init_from", "").strip()
-        return Texture(later(self._picture, name), (wraps[0], wraps[1]))
+        sampler = _parameter(effect, use.get("texture"))
+        along_u, along_v = (
+            _WRAPS.get("" if sampler is None else sampler.findtext(f".//{{*}}wrap_{way}"), "repeat")
+            for way in "st"
+        )
+        return Texture(later(self._picture, _image_of(effect, use)), (along_u, along_v))
 
     def _picture(self, url: str) -> bytes | None:
         image = self._file.find("image", url)
@@ -116,6 +113,18 @@ class Materials:
             return bytes.fromhex(embedded.text)
         name = spelt("".join(child(image, "{*}init_from").itertext()).strip())
         return self._side_files.find_picture(unquote(name.removeprefix("file://")))
+
+
+def _image_of(effect: Element, use: Element) -> str:
+    """A texture names a sampler, which names a surface or an image. Some name an image at once."""
+    name = use.get("texture", "")
+    if (sampler := _parameter(effect, name)) is None:
+        return name
+    if (image := sampler.find(".//{*}instance_image")) is not None:
+        return image.get("url", "")
+    name = sampler.findtext(".//{*}source", "").strip()
+    holder = _parameter(effect, name)
+    return name if holder is None else holder.findtext(".//{*}init_from", "").strip()
 
 
 def _parameter(effect: Element, sid: str) -> Element | None:
@@ -132,8 +141,10 @@ def _value(effect: Element, holder: Element | None, default: list[float]) -> np.
 
 
 def _opacity(shader: Element, effect: Element) -> float:
-    clear = shader.find("{*}transparent")
-    amount = _value(effect, shader.find("{*}transparency"), [1])[0]
+    clear, factor = shader.find("{*}transparent"), shader.find("{*}transparency")
+    if clear is None and factor is None:
+        return 1
+    amount = _value(effect, factor, [1])[0]
     colour = _value(effect, clear, [1, 1, 1, 1])
     mode = "A_ONE" if clear is None else clear.get("opaque", "A_ONE")
     share = amount * (colour[3] if mode.startswith("A_") else np.dot(colour[:3], _LUMINANCE))

@@ -30,7 +30,7 @@ class Surface:
             raise Refused(f"broken reference: no <vertices> is called {url!r}")
         self._vertex_column = offset(element, "VERTEX")
         self._corners, self._places = self._cut(vertices)
-        self.faces = self._indices(self._vertex_column, len(vertices))
+        self.faces = checked_indices(self._at_corners(self._vertex_column), len(vertices))
 
     def input(self, semantic: str, wanted_set: str | None = None) -> Element | None:
         path = f"{{*}}input[@semantic='{semantic}']"
@@ -45,13 +45,14 @@ class Surface:
         is_shared = source.getparent() is self._shared
         column = self._vertex_column if is_shared else int(source.get("offset", 0))
         # SketchUp marks a corner that has no texture with -1.
-        return table.take(self._corners[:, column].astype(int)[self._places], axis=0, mode="clip")
+        return table.take(self._at_corners(column).astype(int), axis=0, mode="clip")
 
-    def _indices(self, column: int, count: int) -> np.ndarray:
-        return checked_indices(self._corners[:, column], count)[self._places]
+    def _at_corners(self, column: int) -> np.ndarray:
+        indices = self._corners[:, column]
+        return indices.reshape(-1, 3) if self._places is None else indices[self._places]
 
-    def _cut(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of every corner, and triangles that name those corners."""
+    def _cut(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The indices of every corner, and triangles that name them, unless they come in threes."""
         element, kind = self._element, tag(self._element)
         lists = element.findall("{*}p")
         holed = [list(rings) for rings in element.iterfind("{*}ph")]
@@ -63,8 +64,11 @@ class Surface:
 
         if kind == "triangles":
             check_counts(triangles=len(used) // 3)
-            sizes = np.full(len(used) // 3, 3)
-        elif kind == "polylist":
+            check_holds(int(element.get("count", 0)), len(used) // 3)
+            if len(used) % 3:
+                raise Refused("malformed: a list of triangles has corners left over")
+            return corners, None
+        if kind == "polylist":
             sizes = numbers(*element.iterfind("{*}vcount"))
         else:
             sizes = np.array([size(one) for one in lists], int)

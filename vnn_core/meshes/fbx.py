@@ -49,6 +49,8 @@ class _Reader:
     def nodes(self) -> list[Node]:
         root, unseen = Node(), set[Object]()
         nodes = {self._file.root: root}
+        lod_groups = filter(_is_lod_group, self._parents)
+        lower_levels = {model for group in lod_groups for model in group.linked("Model")[1:]}
         for model, parent in self._parents.items():
             place = self._places[model]
             nodes[model] = node = Node(model.name, matrix=place.to_parent)
@@ -56,7 +58,7 @@ class _Reader:
             if not self._is_visible(model) or (parent in unseen and inherits):
                 unseen.add(model)
                 node.hidden = INVISIBLE
-            if _is_lod_group(parent) and model is not parent.linked("Model")[0]:
+            if model in lower_levels:
                 node.hidden = LOWER_DETAIL
             if parent in unseen and model not in unseen:  # shown, though its parent is not
                 node.matrix = place.to_world
@@ -149,10 +151,7 @@ class _Reader:
 
 
 def _is_lod_group(model: Object) -> bool:
-    is_model = model.kind == "Model"
-    return is_model and (
-        model.subkind == "LodGroup" or bool(model.linked("NodeAttribute", "LodGroup"))
-    )
+    return model.subkind == "LodGroup" or bool(model.linked("NodeAttribute", "LodGroup"))
 
 
 def _shape_weights(channel: Object) -> list[tuple[Object, float]]:

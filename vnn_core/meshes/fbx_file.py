@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.formats import MAX_NUMBERS, check_holds
+from vnn_core.meshes.formats import MAX_NUMBERS, check_expansion, check_holds
 from vnn_core.meshes.text import scan_numbers, utf8
 
 MAX_RECORDS = 12_000_000  # in an ASCII file; those of a binary one are skipped until they matter
@@ -120,6 +120,7 @@ class _BinaryRecord(Record):
             raise Refused(f"too large: over the limit of {MAX_NUMBERS:,} numbers in one list")
         stored: Any = memoryview(self._data)[self._start + 13 : self._nested][:size]
         if packed and count:
+            check_expansion(count * dtype.itemsize, len(self._data))
             try:
                 stored = zlib.decompressobj().decompress(stored, count * dtype.itemsize)
             except zlib.error as error:

@@ -10,7 +10,7 @@ from vnn_core.meshes.gltf_file import GltfFile, Json, extension
 from vnn_core.meshes.gltf_hiding import hidden_nodes
 from vnn_core.meshes.gltf_materials import Materials
 from vnn_core.meshes.polygons import fan_faces, strip_faces
-from vnn_core.meshes.scenes import IDENTITY, Node, Part, Piece, Scene, affine, placements
+from vnn_core.meshes.scenes import IDENTITY, Node, Piece, Scene, affine, placements
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.skins import in_world, skinned
 
@@ -20,12 +20,6 @@ _POSE = ("translation", "rotation", "scale")
 
 def read(data: bytes, side_files: SideFiles) -> Scene:
     return Scene(_Reader(GltfFile(data, side_files)).roots, unit=1000, up="y")
-
-
-def parts(file: GltfFile) -> list[Part]:
-    root = Node(children=_Reader(file).roots)
-    world = placements(root, lambda node: [(one, one.matrix) for one in node.children])
-    return [Part(one.vertices, one.faces, at) for node, at in world.items() for one in node.pieces]
 
 
 class _Reader:

@@ -21,7 +21,6 @@ from vnn_core.meshes.usd_rigs import Rigs
 from vnn_core.meshes.usd_shapes import polygons_of
 
 _UP_AXES: dict[str, Axis] = {"X": "x", "Y": "y", "Z": "z"}
-_SHOWN_PURPOSES = ("default", "render")
 _MATERIAL_FOLDERS = {"looks", "materials", "mtl"}
 
 
@@ -56,18 +55,18 @@ class _Reader:
         """A layer that could not be read is a gap in the shape, unless nothing of it would show."""
         if not self._layers.unread:
             return
-        errors, used = self._stage.GetCompositionErrors(), self._stage.GetUsedLayers()
+        needed = {name for one in self._stage.GetUsedLayers() for name in one.subLayerPaths}
+        for error in self._stage.GetCompositionErrors():
+            if self._could_show(self._stage.GetPrimAtPath(error.rootSite.path)):
+                needed.update(str(error).split("@"))  # it gives the layers' names between these
         for layer, cause in self._layers.unread.items():
-            paths = [one.rootSite.path for one in errors if f"@{layer.identifier}@" in str(one)]
-            if any(map(self._could_show, map(self._stage.GetPrimAtPath, paths))):
-                raise cause
-            if any(layer.identifier in one.subLayerPaths for one in used):
+            if layer.identifier in needed:
                 raise cause
 
     def _could_show(self, prim: Usd.Prim) -> bool:
         while prim and not prim.IsPseudoRoot():
             is_look = prim.IsA(UsdShade.NodeGraph) or prim.GetName().lower() in _MATERIAL_FOLDERS
-            if is_look or self._hidden(prim) or _unshown_purpose(prim):
+            if is_look or self._hidden(prim) or self._hidden_by_purpose(prim):
                 return False
             prim = prim.GetParent()
         return True
@@ -87,6 +86,16 @@ class _Reader:
         visibility = prim.GetAttribute("visibility")
         return INVISIBLE if visibility and visibility.Get(self._time) == "invisible" else None
 
+    def _hidden_by_purpose(self, prim: Usd.Prim) -> str | None:
+        """A prim may have another purpose than its parent, so only what is drawn is asked."""
+        image = UsdGeom.Imageable(prim)
+        if (purpose := image.ComputePurpose()) == "default":
+            return None
+        if purpose != "render":
+            return "a proxy" if purpose == "proxy" else "a guide"
+        is_off = image.ComputeEffectiveVisibility(purpose, self._time) == "invisible"
+        return INVISIBLE if is_off else None
+
     def _node(self, prim: Usd.Prim, parent_to_world: np.ndarray) -> Node:
         if prim in self._nodes:
             return self._nodes[prim]
@@ -99,18 +108,22 @@ class _Reader:
                 node.matrix = np.linalg.pinv(parent_to_world) @ node.matrix
         to_world = parent_to_world @ node.matrix
         if prim.IsA(UsdGeom.PointInstancer):  # its children are shown only as its prototypes
-            node.hidden = node.hidden or _unshown_purpose(prim)
+            node.hidden = node.hidden or self._hidden_by_purpose(prim)
             node.children = self._scattered(UsdGeom.PointInstancer(prim))
             return node
         if prim.IsInstance():
-            key = (prim.GetPrototype(), _unshown_purpose(prim), *self._materials.inherited(prim))
+            key = (
+                prim.GetPrototype(),
+                self._hidden_by_purpose(prim),
+                *self._materials.inherited(prim),
+            )
             if key not in self._prototypes:
                 self._prototypes[key] = self.children(prim, to_world)
             node.children = list(self._prototypes[key])
         else:
             node.children = self.children(prim, to_world)
         if prim.IsA(UsdGeom.Gprim):
-            node.hidden = node.hidden or _unshown_purpose(prim)
+            node.hidden = node.hidden or self._hidden_by_purpose(prim)
             self._add_surface(prim, node, to_world)
         return node
 
@@ -136,14 +149,13 @@ class _Reader:
         check_counts(instances=self._instances)
         if not len(chosen):
             return []
-        time = self._time
         matrices = instancer.ComputeInstanceTransformsAtTime(
-            time, time, instancer.ExcludeProtoXform, instancer.IgnoreMask
+            self._time, self._time, instancer.ExcludeProtoXform, instancer.IgnoreMask
         )
         if len(matrices) != len(chosen):
             raise Refused("malformed USD: a point instancer's lists do not agree")
         matrices = np.array(matrices).transpose(0, 2, 1)
-        is_shown = np.array(instancer.ComputeMaskAtTime(time) or [True] * len(chosen))
+        is_shown = np.array(instancer.ComputeMaskAtTime(self._time) or [True] * len(chosen))
         paths, nodes = instancer.GetPrototypesRel().GetForwardedTargets(), []
         for index, rows in groups(chosen):
             if not (prototype := self._stage.GetPrimAtPath(paths[index])):
@@ -153,10 +165,3 @@ class _Reader:
                 if len(some):
                     nodes.append(Node(children=below, matrix=matrices[some], hidden=hidden))
         return nodes
-
-
-def _unshown_purpose(prim: Usd.Prim) -> str | None:
-    purpose = UsdGeom.Imageable(prim).ComputePurpose()
-    if purpose in _SHOWN_PURPOSES:
-        return None
-    return "a proxy" if purpose == "proxy" else "a guide"

@@ -20,6 +20,11 @@ _WRAPS: dict[str, Wrap] = {"clamp": "clamp", "black": "clamp", "mirror": "mirror
 _UV_NAMES = ("st", "st0", "st_0", "UVMap", "uv")
 
 
+class _File(NamedTuple):
+    layer: Sdf.Layer  # which its path starts from
+    path: str
+
+
 class _Look(NamedTuple):
     material: Material = PLAIN
     picture: UsdShade.Shader | None = None  # says how the texture is laid on
@@ -87,8 +92,8 @@ class Materials:
         paints = (self._source(surface, name) for name in _COLOURS)
         paint = next((one for one in paints if one is not None), None)
         colour, picture, texture, primvar = (1, 1, 1), None, None, None
-        if isinstance(paint, Texture):
-            picture, texture = surface, paint
+        if isinstance(paint, _File):
+            picture, texture = surface, Texture(later(self._layers.picture, *paint))
         elif not isinstance(paint, UsdShade.Shader):
             colour, primvar = (colour, "displayColor") if paint is None else (paint, None)
         elif texture := self._texture(paint):
@@ -102,7 +107,7 @@ class Materials:
             opacity = 1.0 if opacity is None else float(np.mean(opacity))
             opacity = float(opacity >= threshold) if threshold else opacity
             return _Look(Material(shown, texture, opacity), picture, primvar)
-        is_own_alpha = picture and opacity.GetPrim() == picture.GetPrim()
+        is_own_alpha = picture and self._source(opacity, "file") == self._source(picture, "file")
         mask = None if is_own_alpha else self._texture(opacity)
         if not mask and not is_own_alpha:
             return _Look(Material(shown, texture), picture, primvar)
@@ -120,8 +125,7 @@ class Materials:
             # Asked for the value itself, the library would look for the file.
             for spec in attribute.GetPropertyStack(self._time):
                 if spec.default is not None:
-                    load = later(self._layers.picture, spec.layer, spec.default.path)
-                    return Texture(load) if spec.default.path else None
+                    return _File(spec.layer, spec.default.path) if spec.default.path else None
         return None
 
     def _value(self, shader: UsdShade.Shader, name: str, default: Any = None) -> Any:
@@ -129,13 +133,13 @@ class Materials:
         return default if found is None or isinstance(found, UsdShade.Shader) else found
 
     def _texture(self, shader: UsdShade.Shader) -> Texture | None:
-        if not isinstance(found := self._source(shader, "file"), Texture):
+        if not isinstance(found := self._source(shader, "file"), _File):
             return None
         along_u, along_v = (
             _WRAPS.get(self._value(shader, one) or self._value(shader, other), "repeat")
             for one, other in (("wrapS", "uaddressmode"), ("wrapT", "vaddressmode"))
         )
-        return Texture(found.load, (along_u, along_v))
+        return Texture(later(self._layers.picture, *found), (along_u, along_v))
 
     def _primvar_name(self, reader: UsdShade.Shader) -> str | None:
         return self._value(reader, "varname") or self._value(reader, "geomprop")
