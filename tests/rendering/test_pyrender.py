@@ -9,14 +9,13 @@ from scipy import ndimage
 
 from tests.rendering.shapes import painted, papered, picture, synthetic, wall
 from vnn_core.meshes.reading import read_mesh
-from vnn_core.rendering import raster
 from vnn_core.rendering.cameras import DISTANCE, camera_frames
 from vnn_core.rendering.framing import frame_view
 from vnn_core.rendering.outlines import CENTRE_KEY, EMPTY, NEARNESS_PER_RADIUS
 from vnn_core.rendering.pyrender_backend import draw_with_pyrender
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.rendering.triangles import pack_triangles
-from vnn_core.rendering.views import render_views, window_on
+from vnn_core.rendering.views import draw_samples, render_views, window_on
 from vnn_core.synthetic import CLASSES
 
 needs_pyrender = pytest.mark.skipif(not find_spec("pyrender"), reason="pyrender is not installed")
@@ -25,10 +24,10 @@ needs_pyrender = pytest.mark.skipif(not find_spec("pyrender"), reason="pyrender 
 def assert_agrees_with_pyrender(mesh, view):
     triangles, camera = pack_triangles(mesh.vertices, mesh.faces), camera_frames("ring12")[view]
     framing = frame_view(triangles, camera)
-    pixels, canvas, place, setback = window_on(np.empty((224, 224)), framing)
-    raster.draw(triangles, camera, place, setback, canvas)
+    pixels, place, setback = window_on(np.empty((224, 224)), framing)
+    canvas = draw_samples(triangles, camera, place, setback, pixels.shape)
     margins = [[224 - side] * 2 for side in pixels.shape]
-    keys = np.pad(canvas[: 2 * len(pixels)], margins, constant_values=EMPTY)
+    keys = np.pad(canvas, margins, constant_values=EMPTY)
     nearness = ((keys >> 8) - (CENTRE_KEY >> 8)) / NEARNESS_PER_RADIUS
     depth = DISTANCE**2 / (DISTANCE + nearness)
     [(_, expected)] = draw_with_pyrender(mesh.vertices[mesh.faces], None, [(camera, framing)], 448)

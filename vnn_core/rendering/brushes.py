@@ -11,20 +11,30 @@ import numpy as np
 from vnn_core.meshes.appearance import Appearance
 from vnn_core.rendering.cameras import DISTANCE
 from vnn_core.rendering.islands import island_boxes
-from vnn_core.rendering.lanes import LANES, inlined, kernel
-from vnn_core.rendering.textures import LEVEL, Record, solid_texels, stack_pictures, texel_at
+from vnn_core.rendering.lanes import (
+    LANES,
+    Vector,
+    helper,
+    inlined,
+    least,
+    most,
+    to_float,
+    to_int,
+    where,
+)
+from vnn_core.rendering.textures import CLAMP, LEVEL, Record, solid_texels, stack_pictures, texel_at
 
-VARIED, CUT = 1 << 24, 1 << 25  # Flags above a face's red, green and blue.
+# A face's word is its red, green and blue, or else these flags above its number.
+VARIED, CUT, FACE = -1 << 31, 1 << 30, (1 << 30) - 1
 FARTHEST_UV = 1e4  # Beyond this a float32 no longer tells texels apart.
 SLACK = 0.02  # An island may overstep a texel's edge by this much, from the rounding of its file.
-BRUSHES = 4096  # kept at a time
 BRUSH = np.dtype(
     [
         ("face", "i4"),
         ("origin", "f4", 2),  # the first corner's y and x
         ("slopes", "f4", (3, 2)),  # of the way to the second corner, the third, and along the edge
         ("zooms", "f4", 3),
-        ("colours", "f4", (3, 3)),  # each channel at each corner
+        ("colours", "f4", (3, 3)),  # each channel at each corner, lit
         ("textured", "?"),
         ("places", "f4", (2, 3)),  # x and y in `level` at each corner
         ("limits", "f4", (2, 2)),
@@ -38,7 +48,7 @@ BRUSH = np.dtype(
 class Paint(NamedTuple):
     """An appearance, laid out for kernels."""
 
-    words: np.ndarray  # int32 (F,)
+    words: np.ndarray  # int32, with the last face's again to fill a block
     colours: np.ndarray
     uv: np.ndarray
     boxes: np.ndarray  # of each face's island
@@ -53,10 +63,13 @@ def lay_out(vertices: np.ndarray, faces: np.ndarray, appearance: Appearance) -> 
     uv = np.ascontiguousarray(appearance.uv.clip(-FARTHEST_UV, FARTHEST_UV), np.float32)
     texels, levels, firsts = stack_pictures(appearance.pictures)
     holed = [bool(one.cutoff and not solid_texels(one).all()) for one in appearance.pictures]
-    flags = np.array([VARIED | CUT * cut for cut in holed] + [0], np.int32)  # -1 picks the last.
+    flags = np.array(
+        [VARIED | CUT * cut for cut in [*holed, False]], np.int32
+    )  # -1 picks the last.
     rgb = colours.astype(np.int32) @ np.array([1, 1 << 8, 1 << 16], np.int32)
-    words = rgb[:, 0] | flags[picture_of]
-    words[(rgb[:, 0] != rgb[:, 1]) | (rgb[:, 0] != rgb[:, 2])] |= VARIED
+    varied = (picture_of >= 0) | (rgb[:, 0] != rgb[:, 1]) | (rgb[:, 0] != rgb[:, 2])
+    words = np.where(varied, np.arange(len(faces), dtype=np.int32) | flags[picture_of], rgb[:, 0])
+    words = np.append(words, words[-1:].repeat(-len(words) % LANES))
     boxes = np.empty((0, 2, 2), np.float32)
     if appearance.pictures:
         boxes = island_boxes(vertices, faces, uv, picture_of)
@@ -82,11 +95,33 @@ def _squared_length(a: tuple, b: tuple) -> float:
     return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2
 
 
-@kernel
-def prepare(
-    brush: Record, face: int, paint: Paint, triangles: np.ndarray, frame: tuple, placing: tuple
+@inlined
+def brush_for(
+    face: int,
+    brushes: np.ndarray,
+    shades: np.ndarray,
+    paint: Paint,
+    triangles: np.ndarray,
+    frame: tuple,
+    placing: tuple,
+) -> Record:
+    """From `brushes`, whose length is a power of two, or else made and kept there."""
+    brush = brushes[face & (len(brushes) - 1)]
+    if brush.face != face:
+        _prepare(brush, face, shades[face], paint, triangles, frame, placing)
+    return brush
+
+
+@helper
+def _prepare(
+    brush: Record,
+    face: int,
+    shade: float,
+    paint: Paint,
+    triangles: np.ndarray,
+    frame: tuple,
+    placing: tuple,
 ) -> None:
-    """Make `brush` the face's."""
     a, b = _placed(triangles, face, 0, frame, placing), _placed(triangles, face, 1, frame, placing)
     c = _placed(triangles, face, 2, frame, placing)
     for _ in range(2):  # The longest edge goes first.
@@ -104,7 +139,7 @@ def prepare(
     order = a[3], b[3], c[3]
     for corner in range(3):
         for channel in range(3):
-            brush.colours[channel, corner] = paint.colours[face, order[corner], channel]
+            brush.colours[channel, corner] = shade * paint.colours[face, order[corner], channel]
     brush.textured = paint.first_level[face] >= 0
     if brush.textured:
         _choose_level(brush, face, order, paint)
@@ -116,8 +151,8 @@ def _choose_level(brush: Record, face: int, order: tuple, paint: Paint) -> None:
     first, uv, boxes, levels = paint.first_level[face], paint.uv, paint.boxes, paint.levels
     per_row = per_column = 0.0
     for axis in range(2):
-        start, size = uv[face, order[0], axis], levels[first].size[axis]
-        to_b, to_c = uv[face, order[1], axis] - start, uv[face, order[2], axis] - start
+        origin, size = uv[face, order[0], axis], levels[first].size[axis]
+        to_b, to_c = uv[face, order[1], axis] - origin, uv[face, order[2], axis] - origin
         per_row += (size * (to_b * brush.slopes[0, 0] + to_c * brush.slopes[1, 0])) ** 2
         per_column += (size * (to_b * brush.slopes[0, 1] + to_c * brush.slopes[1, 1])) ** 2
     footprint = 2 * np.sqrt(max(per_row, per_column))  # texels a pixel
@@ -134,12 +169,12 @@ def _choose_level(brush: Record, face: int, order: tuple, paint: Paint) -> None:
     brush.level.start = levels[level].start
     for axis in range(2):
         size, low, high = levels[level].size[axis], boxes[face, axis, 0], boxes[face, axis, 1]
-        brush.level.size[axis], brush.level.wrap[axis] = size, levels[level].wrap[axis]
-        least, most = _texels_within(boxes, face, axis, levels[level], levels[first])
+        start, end = _texels_within(boxes, face, axis, levels[level], levels[first])
         if level == first:  # Here the texels that the island only touches are its own too.
-            least = np.floor(low * size + SLACK)
-            most = max(np.ceil(high * size - SLACK) - 1, least)
-        brush.limits[axis, 0], brush.limits[axis, 1] = least, most
+            start = np.floor(low * size + SLACK)
+            end = max(np.ceil(high * size - SLACK) - 1, start)
+        brush.limits[axis, 0], brush.limits[axis, 1], brush.level.size[axis] = start, end, size
+        brush.level.wrap[axis] = CLAMP if start >= 0 and end < size else levels[level].wrap[axis]
         for corner in range(3):
             brush.places[axis, corner] = uv[face, order[corner], axis] * size - 0.5
 
@@ -153,29 +188,40 @@ def _texels_within(boxes: np.ndarray, face: int, axis: int, level: Record, full:
 
 
 @inlined
-def _blend(corners: np.ndarray, row: int, weights: tuple) -> float:
+def _blend(corners: np.ndarray, row: int, weights: tuple) -> Vector:
     a, b, c = weights
-    return corners[row, 0] * a + corners[row, 1] * b + corners[row, 2] * c
+    return a * corners[row, 0] + b * corners[row, 1] + c * corners[row, 2]
 
 
 @inlined
-def colour_at(brush: Record, texels: np.ndarray, y: float, x: float) -> tuple:
-    """Red, green and blue out of 255, and the share of the surface that is solid."""
-    zero, one, slopes = np.float32(0), np.float32(1), brush.slopes
-    y, x = np.float32(y) - brush.origin[0], np.float32(x) - brush.origin[1]
-    b, c = y * slopes[0, 0] + x * slopes[0, 1], y * slopes[1, 0] + x * slopes[1, 1]
-    if min(b, c, one - b - c) < np.float32(-0.02):  # A trace lies beside its triangle.
-        b, c = min(max(y * slopes[2, 0] + x * slopes[2, 1], zero), one), zero
-    a, b, c = (one - b - c) * brush.zooms[0], b * brush.zooms[1], c * brush.zooms[2]
-    per_total = one / (a + b + c)
+def _within(value: Vector, low: float, high: float) -> Vector:
+    """NaN becomes `low`."""
+    return least(most(value, low), high)
+
+
+@inlined
+def _byte(value: Vector) -> Vector:
+    return to_int(_within(value + 0.5, 0, 255))
+
+
+@inlined
+def colour_at(brush: Record, texels: np.ndarray, y: Vector, x: Vector) -> tuple[Vector, Vector]:
+    """Lit colours as words, and the share of the surface that is solid."""
+    y, x, slopes = y - brush.origin[0], x - brush.origin[1], brush.slopes
+    b, c = x * slopes[0, 1] + y * slopes[0, 0], x * slopes[1, 1] + y * slopes[1, 0]
+    beside = least(least(b, c), 1 - b - c) < -0.02  # as a trace is: take the longest edge's colour
+    b = where(beside, _within(x * slopes[2, 1] + y * slopes[2, 0], 0, 1), b)
+    c = where(beside, 0, c)
+    a, b, c = (1 - b - c) * brush.zooms[0], b * brush.zooms[1], c * brush.zooms[2]
+    per_total = 1 / (a + b + c)
     weights, colours = (a * per_total, b * per_total, c * per_total), brush.colours
     red, green = _blend(colours, 0, weights), _blend(colours, 1, weights)
-    blue = _blend(colours, 2, weights)
-    if not brush.textured:
-        return red, green, blue, one
-    x = min(max(_blend(brush.places, 0, weights), brush.limits[0, 0]), brush.limits[0, 1])
-    y = min(max(_blend(brush.places, 1, weights), brush.limits[1, 0]), brush.limits[1, 1])
-    texel = texel_at(texels, brush.level, x, y)
-    solid = texel[3] * np.float32(1 / 127)
-    scale = np.float32(1 / 255) / max(solid, np.float32(0.01))
-    return red * texel[0] * scale, green * texel[1] * scale, blue * texel[2] * scale, solid
+    blue, solid = _blend(colours, 2, weights), to_float(1)
+    if brush.textured:
+        u = _within(_blend(brush.places, 0, weights), brush.limits[0, 0], brush.limits[0, 1])
+        v = _within(_blend(brush.places, 1, weights), brush.limits[1, 0], brush.limits[1, 1])
+        texel = texel_at(texels, brush.level, u, v)
+        solid, scale = to_float(texel[3]) * (1 / 255), 1 / most(to_float(texel[3]), 1)
+        red, green = red * to_float(texel[0]) * scale, green * to_float(texel[1]) * scale
+        blue = blue * to_float(texel[2]) * scale
+    return _byte(red) | _byte(green) << 8 | _byte(blue) << 16, solid

@@ -19,7 +19,9 @@ LANES = 8
 Vector = Any  # Lanes of float32, int32 or bool. A scalar operand is copied to every lane.
 
 kernel = compiled(nogil=True, error_model="numpy")
-inlined: Any = njit(forceinline=True, error_model="numpy")
+# These count no references, which would cost more than their work. They make and return no array.
+inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)
+helper: Any = njit(error_model="numpy", _nrt=False)
 intrinsic: Any = extending.intrinsic  # Callers omit the first argument, which its own hints miss.
 
 
@@ -83,6 +85,8 @@ _define(operator.mul, "fmul", "mul")
 _define(operator.truediv, "fdiv", None)
 _define(operator.and_, None, "and_")
 _define(operator.or_, None, "or_")
+_define(operator.lshift, None, "shl")
+_define(operator.rshift, None, "lshr")  # Zeros come in, whatever the sign.
 _define(operator.lt, "<", "<")
 _define(operator.gt, ">", ">")
 _define(operator.eq, "==", "==")
@@ -135,6 +139,58 @@ def to_int(_: Any, values: Any) -> tuple:
     """Round towards zero."""
     integers = ir.VectorType(cgutils.int32_t, LANES)
     return _lower(INTS, (values,), (FLOATS,), lambda builder, x: builder.fptosi(x, integers))
+
+
+@intrinsic
+def to_float(_: Any, values: Any) -> tuple:
+    floats = ir.VectorType(ir.FloatType(), LANES)
+    return _lower(FLOATS, (values,), (INTS,), lambda builder, x: builder.sitofp(x, floats))
+
+
+@intrinsic
+def spread(_: Any, value: Any) -> tuple:
+    """An integer in every lane."""
+    return _lower(INTS, (value,), (INTS,), lambda builder, x: x)
+
+
+@intrinsic
+def gather(_: Any, array: Any, indices: Any) -> tuple:
+    """The elements of a contiguous int32 array at eight indices, which are not checked."""
+
+    def emit(builder: ir.IRBuilder, data: ir.Value, lanes: ir.Value) -> ir.Value:
+        found = lanes
+        for lane in map(cgutils.int32_t, range(LANES)):
+            value = builder.load(builder.gep(data, [builder.extract_element(lanes, lane)]))
+            found = builder.insert_element(found, value, lane)
+        return found
+
+    return _lower(INTS, (array, indices), (array, INTS), emit)
+
+
+def _every_second(first: int) -> Any:
+    """Every second lane of two vectors, laid end to end."""
+    picks = ir.VectorType(cgutils.int32_t, LANES)(list(range(first, 2 * LANES, 2)))
+
+    @intrinsic
+    def pick(_: Any, a: Any, b: Any) -> tuple:
+        return _lower(a, (a, b), (a, a), lambda builder, x, y: builder.shuffle_vector(x, y, picks))
+
+    return pick
+
+
+evens, odds = _every_second(0), _every_second(1)
+
+
+@intrinsic
+def smallest(_: Any, values: Any) -> tuple:
+    """The least of eight integers."""
+
+    def emit(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(cgutils.int32_t, [x.type])
+        name = f"llvm.vector.reduce.smin.v{LANES}i32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [x])
+
+    return _lower(types.int32, (values,), (INTS,), emit)
 
 
 @intrinsic

@@ -199,10 +199,12 @@ def set_up(table: np.ndarray, t: int, queue: np.ndarray, stride: float, setback:
 
 
 @inlined
-def walk(table: np.ndarray, t: int, queue: np.ndarray, at: int, stride: float, setback: int) -> int:
-    """Queue a thin triangle's samples after its first, and count them."""
-    outline, steps = _read_outline(table, t), int(field(table, STEPS, t))
-    rows = lane_numbers() + field(table, FIRST, t) + 1
+def walk(
+    table: np.ndarray, t: int, queue: np.ndarray, at: int, stride: float, setback: int, skip: int
+) -> int:
+    """Queue a thin triangle's samples but for the first `skip`, and count them."""
+    outline, steps = _read_outline(table, t), max(int(field(table, STEPS, t)), 0) + 1 - skip
+    rows = lane_numbers() + field(table, FIRST, t) + skip
     for step in range(0, steps, LANES):
         sample = _thin_sample(outline, rows, field(table, ACROSS, t), stride, setback)
         store(queue, at + step, sample, queue.shape[1])

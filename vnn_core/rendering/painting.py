@@ -1,27 +1,38 @@
-"""The rasteriser for colour views. It finds each sample's face first, and then colours each pixel.
+"""The rasteriser for colour views. It finds each sample's face first, and then colours the pixels.
 
-Beside its key, a sample holds its face's rank. Where faces coincide the higher rank wins: a front
-over a back, and then the later face, as a decal is.
+Beside its key, a sample holds a word: its lit colour, or else the number of a face that needs a
+brush. The key's low byte is a rank. Where faces coincide the higher rank wins: a front over a
+back, and then the later face, as a decal is.
 """
 
 import numpy as np
 
-from vnn_core.rendering.brushes import BRUSH, BRUSHES, CUT, VARIED, Paint, colour_at, prepare
+from vnn_core.rendering.brushes import BRUSH, CUT, FACE, Paint, brush_for, colour_at
 from vnn_core.rendering.cameras import DISTANCE
 from vnn_core.rendering.lanes import (
     LANES,
+    Vector,
+    evens,
+    helper,
     inlined,
     kernel,
     lane_numbers,
     least,
     load,
+    most,
+    odds,
+    smallest,
+    spread,
     store,
+    to_float,
     to_int,
     where,
 )
 from vnn_core.rendering.lighting import AMBIENT, DIFFUSE, LIGHT
 from vnn_core.rendering.outlines import (
+    ACROSS,
     BATCH,
+    EMPTY,
     FIELDS,
     QUEUE,
     SHADE,
@@ -37,12 +48,13 @@ from vnn_core.rendering.outlines import (
     sort_out,
     walk,
 )
+from vnn_core.rendering.textures import EVEN_BYTES, Record, mixed
 from vnn_core.rendering.triangles import BLOCK
 
-NO_FACE, FRONT = -1, 1 << 30  # A rank is a face's number, plus FRONT if that is the side seen.
+WHITE = 0xFFFFFF
 COINCIDENT = 32 * 256  # Keys this close differ only by rounding.
-# How solid a cut-out must be at each sample of a pixel, less a half. From afar, a fence fades.
-DITHER = (-3 / 8, 1 / 8, 3 / 8, -1 / 8)
+BRUSHES = 2048  # kept at a time
+TILE_WIDTH, TILE_HEIGHT = 4, 2  # The pixels that are coloured together, one in each lane.
 
 
 def paint_view(
@@ -51,76 +63,85 @@ def paint_view(
     camera: np.ndarray,
     place: np.ndarray,
     setback: int,
-    canvas: np.ndarray,
     pixels: np.ndarray,
 ) -> None:
-    """Draw as `raster.draw` does, and colour the white `pixels` that the canvas samples."""
-    ranks, brushes = np.full_like(canvas, NO_FACE), np.empty(BRUSHES, BRUSH)
-    brushes["face"] = NO_FACE
-    _draw(triangles, paint, camera, place, setback, LIGHT @ camera, canvas, ranks, brushes)
-    _resolve(triangles, paint, camera, place, canvas, ranks, brushes, pixels)
+    """Colour `pixels`, which have 2 x 2 samples each. The rest is as for `raster.draw`."""
+    height, width = -(-len(pixels) // TILE_HEIGHT), -(-pixels.shape[1] // TILE_WIDTH)
+    shape = 2 * TILE_HEIGHT * height + 1, 2 * TILE_WIDTH * width
+    keys, words = np.full(shape, EMPTY, np.int32), np.full(shape, WHITE, np.int32)
+    brushes = np.empty(BRUSHES, BRUSH)
+    brushes["face"][: len(paint.words)] = -1
+    shades = np.empty(len(paint.words), np.float32)
+    _draw(triangles, paint, camera, place, setback, LIGHT @ camera, shades, brushes, keys, words)
+    _resolve(triangles, paint, camera, place, shades, brushes, words, pixels)
 
 
 @inlined
-def _wins(key: int, rank: int, old_key: int, old_rank: int) -> bool:
-    """For single samples and for lanes."""
-    return (key - COINCIDENT > old_key) | (key + COINCIDENT > old_key) & (rank > old_rank)
+def _wins(key: Vector, old: Vector) -> Vector:
+    """For single samples too."""
+    return (key - COINCIDENT > old) | (key + COINCIDENT > old) & ((key & 255) + 1 > (old & 255))
 
 
 @inlined
-def _fill(
-    spans: np.ndarray, rows: int, z_step: float, rank: int, keys: np.ndarray, ranks: np.ndarray
+def _put(
+    keys: np.ndarray, words: np.ndarray, at: int, key: Vector, word: int, mask: Vector
 ) -> None:
-    """Draw a wide triangle that has no holes."""
-    for row in range(rows):
-        offsets, length = lane_numbers(), spans[2, row]
-        for at in range(spans[0, row], spans[0, row] + length, LANES):
-            key = to_int(offsets * z_step) * 256 + spans[1, row]
-            old_key, old_rank = load(keys, at), load(ranks, at)
-            won = _wins(key, rank, old_key, old_rank) & (offsets < length)
-            store(keys, at, (where(won, key, old_key),), 0)
-            store(ranks, at, (where(won, rank, old_rank),), 0)
-            offsets = offsets + LANES
-
-
-@kernel
-def _is_solid(
-    face: int, at: int, stride: int, brushes: np.ndarray, paint: Paint, view: tuple
-) -> bool:
-    brush, (y, x) = brushes[face % BRUSHES], divmod(at, stride)
-    if brush.face != face:
-        prepare(brush, face, paint, *view)
-    solid = colour_at(brush, paint.texels, y, x)[3]
-    return solid > 0.5 + brush.dither * DITHER[y % 2 * 2 + x % 2]
+    old = load(keys, at)
+    won = _wins(key, old) & mask
+    store(keys, at, (where(won, key, old),), 0)
+    store(words, at, (where(won, word, load(words, at)),), 0)
 
 
 @inlined
-def _queue_spans(spans: np.ndarray, row: int, z_step: float, queue: np.ndarray, at: int) -> int:
-    for offset in range(spans[2, row]):
-        queue[0, at + offset] = spans[0, row] + offset
-        queue[1, at + offset] = spans[1, row] + int(offset * z_step) * 256
-    return max(spans[2, row], 0)
+def _fill(span: tuple, z_step: float, word: int, keys: np.ndarray, words: np.ndarray) -> None:
+    (start, key, length), offsets = span, lane_numbers()
+    for at in range(start, start + length, LANES):
+        _put(keys, words, at, (to_int(offsets * z_step) << 8) + key, word, offsets < length)
+        offsets = offsets + LANES
 
 
-@kernel
-def _plot(
-    queue: np.ndarray,
-    count: int,
+@helper
+def _fill_solid(
+    span: tuple,
+    z_step: float,
+    word: int,
     keys: np.ndarray,
-    ranks: np.ndarray,
-    stride: int,
-    brushes: np.ndarray,
-    paint: Paint,
-    view: tuple,
+    words: np.ndarray,
+    brush: Record,
+    texels: np.ndarray,
 ) -> None:
-    """Draw single samples, from the queue's rows of indices, keys and ranks."""
-    words = paint.words
+    """As `_fill`, but not in the face's holes.
+
+    Each sample of a pixel asks for another share to be solid, so that a fence fades from afar.
+    """
+    (start, key, length), offsets = span, lane_numbers()
+    y, x = divmod(start, keys.shape[1])
+    quarters = to_float((to_int(offsets) + (x + y) & 1) * 2 + (y & 1))
+    enough = (quarters - 1.5) * (brush.dither / 4) + 0.5
+    for at in range(start, start + length, LANES):
+        solid = colour_at(brush, texels, y, offsets + x)[1] > enough
+        nearness = to_int(offsets * z_step) << 8
+        _put(keys, words, at, nearness + key, word, solid & (offsets < length))
+        offsets = offsets + LANES
+
+
+@inlined
+def _plot(queue: np.ndarray, count: int, keys: np.ndarray, words: np.ndarray) -> None:
+    """Draw single samples, from the queue's rows of indices, keys and words."""
     for n in range(count):
-        at, key, rank = np.uint32(queue[0, n]), queue[1, n], queue[2, n]
-        if (key > 0) & _wins(key, rank, keys[at], ranks[at]):
-            face = rank & (FRONT - 1)
-            if not words[face] & CUT or _is_solid(face, np.int64(at), stride, brushes, paint, view):
-                keys[at], ranks[at] = key, rank
+        at, key = np.uint32(queue[0, n]), queue[1, n]
+        won = -np.int32(_wins(key, keys[at]))  # A branch here would be hard to foretell.
+        keys[at] ^= (keys[at] ^ key) & won
+        words[at] ^= (words[at] ^ queue[2, n]) & won
+
+
+@inlined
+def _light(triangles: np.ndarray, at: int, backward: tuple, light: tuple) -> tuple:
+    """Whether each face of a block shows its front, and the shade of the side that it shows."""
+    corner, normal = load_point(triangles, at), at + 9 * LANES
+    front = dot(triangles, normal, backward) * DISTANCE > dot(triangles, normal, corner)
+    lit = dot(triangles, normal, light) * DIFFUSE
+    return front, where(front, lit, 0 - lit) + AMBIENT
 
 
 @kernel
@@ -131,55 +152,68 @@ def _draw(
     place: np.ndarray,
     setback: int,
     light: np.ndarray,
-    canvas: np.ndarray,
-    ranked: np.ndarray,
+    shades: np.ndarray,
     brushes: np.ndarray,
+    keys: np.ndarray,
+    words: np.ndarray,
 ) -> None:
-    frame, placing, words = as_tuples(camera), as_placing(place), paint.words
-    keys, ranks, columns = canvas.reshape(-1), ranked.reshape(-1), canvas.shape[1]
-    stride, view = np.float32(columns), (triangles, frame, placing)
-    table, batch_ranks = np.empty(FIELDS * BATCH, np.float32), np.empty(BATCH, np.int32)
+    frame, placing, stride = as_tuples(camera), as_placing(place), np.float32(keys.shape[1])
+    all_keys, all_words, unlit = keys.reshape(-1), words.reshape(-1), paint.words
+    table, lit = np.empty(FIELDS * BATCH, np.float32), np.empty(BATCH, np.int32)
     thin, wide = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint32)
-    spans = np.empty((3, len(canvas) + LANES), np.int32)
-    queue = np.empty((3, QUEUE + max(canvas.shape) + LANES), np.int32)
-    for batch in range(0, len(triangles) * LANES, BATCH):
-        count = min(BATCH, len(triangles) * LANES - batch)
+    queue = np.empty((3, QUEUE + max(keys.shape) + LANES), np.int32)
+    for batch in range(0, len(unlit), BATCH):
+        count = min(BATCH, len(unlit) - batch)
         for t in range(0, count, LANES):
-            at = (batch + t) // LANES * BLOCK
+            at, word = (batch + t) // LANES * BLOCK, load(unlit, batch + t)
             place_corners(table, t, triangles, at, frame, placing)
-            corner, normal = load_point(triangles, at), at + 9 * LANES
-            front = dot(triangles, normal, frame[2]) * DISTANCE > dot(triangles, normal, corner)
-            lit = dot(triangles, normal, (light[0], light[1], light[2])) * (255 * DIFFUSE)
-            shade = where(front, lit, 0 - lit) + (255 * AMBIENT + 0.5)
-            store(table, t + SHADE * BATCH, (shade,), 0)
-            faces = least(to_int(lane_numbers()) + (batch + t), len(words) - 1)
-            rank = where(front, faces + FRONT, faces)
-            store(batch_ranks, t, (rank,), 0)
-            store(queue, 2 * queue.shape[1] + t, (rank,), 0)
+            front, shade = _light(triangles, at, frame[2], (light[0], light[1], light[2]))
+            rank = where(front, 128, 0) + (lane_numbers() + (batch + t)) * (127 / len(unlit))
+            store(table, t + SHADE * BATCH, (rank,), 0)
+            store(shades, batch + t, (shade,), 0)
+            weight = to_int(shade * 256 + 0.5)
+            colour = mixed(0, word & EVEN_BYTES, weight) | mixed(0, word >> 8 & 255, weight) << 8
+            store(lit, t, (where(word < 0, word, colour),), 0)
         for t in range(0, count, LANES):
             set_up(table, t, queue, stride, setback)
+            word, key = load(lit, t), load(queue, queue.shape[1] + t)
+            whole = (word & CUT) == 0
+            store(queue, queue.shape[1] + t, (where(whole, key, 0), word), queue.shape[1])
+        _plot(queue, count, all_keys, all_words)
 
-        (thin_count, wide_count), queued = sort_out(table, count, thin, wide), count
-        for n in range(wide_count + thin_count):
-            t = wide[n] if n < wide_count else thin[n - wide_count]
-            z_step, rows = field(table, Z_STEP, t), 1
-            if n < wide_count:
-                rows = find_spans(table, t, spans, columns)
-                if not words[batch_ranks[t] & (FRONT - 1)] & CUT:
-                    _fill(spans, rows, z_step, batch_ranks[t], keys, ranks)
-                    continue
-            for row in range(rows):
-                if n < wide_count:
-                    added = _queue_spans(spans, row, z_step, queue, queued)
-                else:
-                    added = walk(table, t, queue, queued, stride, setback)
-                for slot in range(queued, queued + added):
-                    queue[2, slot] = batch_ranks[t]
-                queued += added
-                if queued > QUEUE:
-                    _plot(queue, queued, keys, ranks, columns, brushes, paint, view)
-                    queued = 0
-        _plot(queue, queued, keys, ranks, columns, brushes, paint, view)
+        (thin_count, wide_count), queued = sort_out(table, count, thin, wide), 0
+        for t in wide[:wide_count]:
+            if not lit[t] & CUT:
+                for row in range(find_spans(table, t, queue, keys.shape[1])):
+                    span = queue[0, row], queue[1, row], queue[2, row]
+                    _fill(span, field(table, Z_STEP, t), lit[t], all_keys, all_words)
+        for t in thin[:thin_count]:
+            if not lit[t] & CUT:
+                steps = walk(table, t, queue, queued, stride, setback, 1)
+                for step in range(queued, queued + steps, LANES):
+                    store(queue, 2 * queue.shape[1] + step, (spread(lit[t]),), 0)
+                queued += steps
+            if queued > QUEUE or t == thin[thin_count - 1]:
+                _plot(queue, queued, all_keys, all_words)
+                queued = 0
+        for t in range(count):
+            if lit[t] & CUT:
+                brush = brush_for(lit[t] & FACE, brushes, shades, paint, triangles, frame, placing)
+                for row in range(_any_spans(table, t, queue, stride, setback)):
+                    span = queue[0, row], queue[1, row], queue[2, row]
+                    z_step = field(table, Z_STEP, t) * np.float32(span[2] > 1)
+                    _fill_solid(span, z_step, lit[t], keys, words, brush, paint.texels)
+
+
+@inlined
+def _any_spans(table: np.ndarray, t: int, spans: np.ndarray, stride: float, setback: int) -> int:
+    """As `find_spans`. A thin triangle has one for each of its samples."""
+    if not field(table, ACROSS, t):
+        return find_spans(table, t, spans, int(stride))
+    count = walk(table, t, spans, 0, stride, setback, 0)
+    for row in range(count):
+        spans[2, row] = 1
+    return count
 
 
 @kernel
@@ -188,46 +222,51 @@ def _resolve(
     paint: Paint,
     camera: np.ndarray,
     place: np.ndarray,
-    keys: np.ndarray,
-    ranks: np.ndarray,
+    shades: np.ndarray,
     brushes: np.ndarray,
+    words: np.ndarray,
     pixels: np.ndarray,
 ) -> None:
     """Average each 2 x 2 block. A face is coloured once, in the middle of the samples it has."""
-    frame, placing, words, texels = as_tuples(camera), as_placing(place), paint.words, paint.texels
-    for row in range(pixels.shape[0]):
-        for column in range(pixels.shape[1]):
-            y, x = 2 * row, 2 * column
-            a, b, c, d = ranks[y, x], ranks[y, x + 1], ranks[y + 1, x], ranks[y + 1, x + 1]
-            left = (a >= 0) + 2 * (b >= 0) + 4 * (c >= 0) + 8 * (d >= 0)
-            if not left:
-                continue
-            red = green = blue = 255 * 255 * ((a < 0) + (b < 0) + (c < 0) + (d < 0))
-            while left:
-                first = 0 if left & 1 else 1 if left & 2 else 2 if left & 4 else 3
-                rank = ranks[y + first // 2, x + first % 2]
-                in_a, in_b, in_c, in_d = a == rank, b == rank, c == rank, d == rank
-                left -= in_a + 2 * in_b + 4 * in_c + 8 * in_d
-                count, face = in_a + in_b + in_c + in_d, rank & (FRONT - 1)
-                weight, word = count * (keys[y + first // 2, x + first % 2] & 255), words[face]
-                colour = word & 255, word >> 8 & 255, word >> 16 & 255
-                if word & VARIED:
-                    brush = brushes[face % BRUSHES]
-                    if brush.face != face:
-                        prepare(brush, face, paint, triangles, frame, placing)
-                    share = np.float32(1) / np.float32(count)
-                    down = np.float32(y * count + in_c + in_d) * share
-                    across = np.float32(x * count + in_b + in_d) * share
-                    found = colour_at(brush, texels, down, across)
-                    colour = _byte(found[0]), _byte(found[1]), _byte(found[2])
-                red += weight * colour[0]
-                green += weight * colour[1]
-                blue += weight * colour[2]
-            pixels[row, column, 0] = (red + 510) // 1020
-            pixels[row, column, 1] = (green + 510) // 1020
-            pixels[row, column, 2] = (blue + 510) // 1020
-
-
-@inlined
-def _byte(value: float) -> int:
-    return min(max(int(value + np.float32(0.5)), 0), 255)
+    frame, placing, stride, texels = (
+        as_tuples(camera),
+        as_placing(place),
+        words.shape[1],
+        paint.texels,
+    )
+    lanes = to_int(lane_numbers())
+    down, across = to_float(lanes >> 2) * 2, to_float(lanes & 3) * 2
+    tiles = np.empty(stride + LANES, np.int32)
+    for y in range(0, 2 * len(pixels), 2 * TILE_HEIGHT):
+        for x in range(0, stride, LANES):
+            at = y * stride + x
+            upper = load(words, at), load(words, at + 2 * stride)
+            lower = load(words, at + stride), load(words, at + 3 * stride)
+            a, b = evens(upper[0], upper[1]), odds(upper[0], upper[1])
+            c, d = evens(lower[0], lower[1]), odds(lower[0], lower[1])
+            outer, whole = spread(0), spread(0)
+            for sample in (a, b, c, d):
+                colour = most(sample, 0)
+                outer, whole = outer + (colour & EVEN_BYTES), whole + colour
+            while True:
+                word = smallest(least(least(a, b), least(c, d)))
+                if word >= 0:
+                    break
+                in_a, in_b = where(a == word, 1, 0), where(b == word, 1, 0)
+                in_c, in_d = where(c == word, 1, 0), where(d == word, 1, 0)
+                a, b = where(a == word, 0, a), where(b == word, 0, b)
+                c, d = where(c == word, 0, c), where(d == word, 0, d)
+                count = in_a + in_b + in_c + in_d
+                share = 1 / most(count, 1)
+                middle_y, middle_x = (in_c + in_d) * share + y, (in_b + in_d) * share + x
+                brush = brush_for(word & FACE, brushes, shades, paint, triangles, frame, placing)
+                colour = colour_at(brush, texels, middle_y + down, middle_x + across)[0]
+                outer = outer + (colour & EVEN_BYTES) * to_int(count)
+                whole = whole + colour * to_int(count)
+            green = whole - outer  # Summed apart from red and blue, so that none spills over.
+            store(tiles, x, (outer + 0x20002 >> 2 & EVEN_BYTES | green + 0x200 >> 2 & 0xFF00,), 0)
+        for row in range(y // 2, min(y // 2 + TILE_HEIGHT, len(pixels))):
+            for column in range(pixels.shape[1]):
+                pixel = tiles[np.uint64((column >> 2 << 3) + (row & 1) * 4 + (column & 3))]
+                pixels[row, column, 0], pixels[row, column, 1] = pixel & 255, pixel >> 8 & 255
+                pixels[row, column, 2] = pixel >> 16

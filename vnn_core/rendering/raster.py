@@ -88,7 +88,7 @@ def draw(
         for n in range(wide_count):
             _fill(table, wide[n], queue, canvas)
         for n in range(thin_count):
-            queued += walk(table, thin[n], queue, queued, stride, setback)
+            queued += walk(table, thin[n], queue, queued, stride, setback, 1)
             if queued > QUEUE or n == thin_count - 1:
                 _plot(keys, queue, queued)
                 queued = 0

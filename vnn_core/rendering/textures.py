@@ -9,13 +9,14 @@ import numpy as np
 from PIL import Image
 
 from vnn_core.meshes.appearance import Picture
-from vnn_core.rendering.lanes import inlined
+from vnn_core.rendering.lanes import Vector, floor, gather, inlined, least, most, to_int
 
 REPEAT, CLAMP, MIRROR = range(3)
 WRAPS = {"repeat": REPEAT, "clamp": CLAMP, "mirror": MIRROR}
+EVEN_BYTES = 0x00FF00FF  # Two channels of a word, each with room to be multiplied.
 
 Record = Any  # A row of a structured array, as a kernel sees it.
-LEVEL = np.dtype([("start", "i8"), ("size", "i4", 2), ("wrap", "i4", 2)])
+LEVEL = np.dtype([("start", "i4"), ("size", "i4", 2), ("wrap", "i4", 2)])
 
 
 def stack_pictures(pictures: Sequence[Picture]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -27,7 +28,7 @@ def stack_pictures(pictures: Sequence[Picture]) -> tuple[np.ndarray, np.ndarray,
         for width, height in sizes:
             levels.append((start, (width, height), [WRAPS[wrap] for wrap in picture.wrap]))
             start += width * height
-    parts = [texels for texels, _ in pyramids] or [np.zeros(1, np.uint32)]
+    parts = [texels for texels, _ in pyramids] or [np.zeros(1, np.int32)]
     texels = parts[0] if len(parts) == 1 else np.concatenate(parts)
     return texels, np.array(levels, LEVEL), np.array(firsts, np.int32)
 
@@ -62,48 +63,47 @@ def _pyramid(source: _ByDigest) -> tuple[np.ndarray, list[tuple[int, int]]]:
         image = image.reduce(2) if even else image.resize(size, Image.Resampling.BOX)
         parts.append(np.asarray(image).view(np.uint32)[::-1])
         sizes.append(size)
-    return np.concatenate(parts, axis=None), sizes
+    return np.concatenate(parts, axis=None).view(np.int32), sizes
 
 
 @inlined
-def _wrapped(index: int, size: int, wrap: int) -> int:
-    if 0 <= index < size:
-        return index
-    if wrap == CLAMP:
-        return min(max(index, 0), size - 1)
-    if wrap == REPEAT:
-        return index % size
-    index %= 2 * size
-    return min(index, 2 * size - 1 - index)
+def _wrapped(index: Vector, size: int, wrap: int) -> Vector:
+    if wrap != CLAMP:
+        period = 2 * size if wrap == MIRROR else size
+        index = index - floor(index / period) * period
+        index = least(index, 2 * size - 1 - index)
+    return to_int(least(most(index, 0), size - 1))
 
 
 @inlined
-def _neighbours(position: float, size: int, wrap: int) -> tuple[int, int, int]:
+def _neighbours(position: Vector, size: int, wrap: int) -> tuple[Vector, Vector, Vector]:
     """The texels on either side of a position, and the second's weight out of 256."""
-    fixed = int(np.floor(position * np.float32(256) + np.float32(0.5)))
-    return _wrapped(fixed >> 8, size, wrap), _wrapped((fixed >> 8) + 1, size, wrap), fixed & 255
+    first = floor(position)
+    weight = to_int((position - first) * 256 + 0.5)
+    return _wrapped(first, size, wrap), _wrapped(first + 1, size, wrap), weight
 
 
 @inlined
-def _spread(texels: np.ndarray, at: int) -> int:
-    """Red, blue, green and half of alpha, 16 bits apart. All of alpha would reach the sign bit."""
-    texel = np.int64(texels[np.uint64(at)])
-    return texel & 0x00FF00FF | (texel >> 8 & 255) << 32 | (texel >> 25) << 48
+def mixed(a: Vector, b: Vector, weight: Vector) -> Vector:
+    """Two channels of each word, `weight` 256ths of the way from a to b."""
+    return (b - a) * weight + a * 256 + 0x800080 >> 8 & EVEN_BYTES
 
 
 @inlined
-def _mix(a: int, b: int, weight: int) -> int:
-    return (a * (256 - weight) + b * weight + 0x0080008000800080) >> 8 & 0x00FF00FF00FF00FF
+def _between(texels: np.ndarray, left: Vector, right: Vector, weight: Vector) -> tuple:
+    """Red and blue, and green and alpha."""
+    a, b = gather(texels, left), gather(texels, right)
+    red_blue = mixed(a & EVEN_BYTES, b & EVEN_BYTES, weight)
+    return red_blue, mixed(a >> 8 & EVEN_BYTES, b >> 8 & EVEN_BYTES, weight)
 
 
 @inlined
-def texel_at(texels: np.ndarray, level: Record, x: float, y: float) -> tuple:
-    """Bilinear red, green and blue out of 255, and alpha out of 127. Texels sit at whole places."""
+def texel_at(texels: np.ndarray, level: Record, x: Vector, y: Vector) -> tuple:
+    """Bilinear red, green, blue and alpha. Texels sit at whole coordinates."""
     left, right, across = _neighbours(x, level.size[0], level.wrap[0])
     below, above, upward = _neighbours(y, level.size[1], level.wrap[1])
-    below, above = level.start + below * level.size[0], level.start + above * level.size[0]
-    lower = _mix(_spread(texels, below + left), _spread(texels, below + right), across)
-    upper = _mix(_spread(texels, above + left), _spread(texels, above + right), across)
-    mixed = _mix(lower, upper, upward)
-    red, green, blue = mixed & 255, mixed >> 32 & 255, mixed >> 16 & 255
-    return np.float32(red), np.float32(green), np.float32(blue), np.float32(mixed >> 48)
+    below, above = below * level.size[0] + level.start, above * level.size[0] + level.start
+    lower = _between(texels, below + left, below + right, across)
+    upper = _between(texels, above + left, above + right, across)
+    red_blue, green_alpha = mixed(lower[0], upper[0], upward), mixed(lower[1], upper[1], upward)
+    return red_blue & 255, green_alpha & 255, red_blue >> 16, green_alpha >> 16

@@ -47,12 +47,12 @@ def render_views(
     else:
         paint = appearance and lay_out(vertices, faces, appearance)
         for view, (camera, framing) in zip(views, shots, strict=True):
-            pixels, canvas, place, setback = window_on(view, framing)
+            pixels, place, setback = window_on(view, framing)
             if paint:
-                paint_view(triangles, paint, camera, place, setback, canvas, pixels)
+                paint_view(triangles, paint, camera, place, setback, pixels)
             else:
-                raster.draw(triangles, camera, place, setback, canvas)
-                pixels[..., 0] = raster.resolve(canvas[: 2 * len(pixels)])
+                keys = draw_samples(triangles, camera, place, setback, pixels.shape)
+                pixels[..., 0] = raster.resolve(keys)
     if appearance:
         return views
     return views.repeat(3, axis=3) if recipe.colour else views[..., 0]
@@ -62,7 +62,6 @@ class Window(NamedTuple):
     """The part of a view that the shape covers, and what `raster.draw` needs to sample it."""
 
     pixels: np.ndarray
-    canvas: np.ndarray
     place: np.ndarray
     setback: int
 
@@ -72,9 +71,22 @@ def window_on(view: np.ndarray, framing: Framing) -> Window:
     top = int(size * (1 - framing.height * framing.zoom) / 2 - 0.25)
     left = int(size * (1 - framing.width * framing.zoom) / 2 - 0.25)
     rows, columns = 2 * (size - 2 * top), 2 * (size - 2 * left)
-    canvas = np.full((rows + ceil(LANES / columns), columns), EMPTY, np.int32)
     scale = 2 * size * framing.zoom
     place = [[framing.y, scale, (rows - 1) / 2], [framing.x, scale, (columns - 1) / 2]]
     setback = ceil(TRACE_SETBACK * NEARNESS_PER_RADIUS / scale) * 256
     pixels = view[top : size - top, left : size - left]
-    return Window(pixels, canvas, np.array(place, np.float32), setback)
+    return Window(pixels, np.array(place, np.float32), setback)
+
+
+def draw_samples(
+    triangles: np.ndarray,
+    camera: np.ndarray,
+    place: np.ndarray,
+    setback: int,
+    pixels: tuple[int, ...],
+) -> np.ndarray:
+    """The keys of a grey window of so many pixels."""
+    rows, columns = 2 * pixels[0], 2 * pixels[1]
+    canvas = np.full((rows + ceil(LANES / columns), columns), EMPTY, np.int32)
+    raster.draw(triangles, camera, place, setback, canvas)
+    return canvas[:rows]
