@@ -166,8 +166,8 @@ def prusa_project(volume_type):
 def test_slicer_aids_are_not_part_of_the_model():
     assert read_mesh(prusa_project("ModelPart"), "a.3mf").area == 82
     assert read_mesh(prusa_project("SupportBlocker"), "a.3mf").area == 1
-    with pytest.raises(Refused, match="negative volume"):
-        read_mesh(prusa_project("NegativeVolume"), "a.3mf")
+    uncut = read_mesh(prusa_project("NegativeVolume"), "a.3mf")
+    assert (uncut.area, "not closed" in uncut.left_out[0]) == (1, True)
     objects = (
         b'<object id="2">%b</object><object id="3" type="other">%b</object><object id="1">'
         b'<components><component objectid="2"/><component objectid="3"/></components></object>'

@@ -10,11 +10,13 @@ from vnn_core.errors import Refused
 
 # Where the area in cases.csv, which is trimesh's, is not the file's.
 AREAS = {
+    "3mf-samples/multiple_cylinders.3mf": 11233.1 / 6,  # one of six copies on a plate
     "assimp/ConcavePolygon.dae": 0.245497,  # by the shoelace formula; Assimp loses six triangles
     "assimp/concave_polygon.obj": 0.245497,
     "assimp/library_animation_clips.dae": 81.8617,  # a skin, which trimesh drops; Assimp's area
     "assimp/Mesh_PrimitiveMode_05.gltf": 1,
     "assimp/MorphPrimitivesTest.gltf": 1.05745,
+    "trimesh/featuretype.STEP": 34731.8,  # in millimetres, not metres
     "trimesh/wallhole.obj": 721.421,
 }
 REFUSED = {"trimesh/points_bin.ply": "point cloud"}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vnn_core.meshes.formats import MAX_HELD_TEXELS
-from vnn_core.meshes.materials import TEXTURE_SIDE, Material, Wrap
+from vnn_core.meshes.materials import PLAIN, TEXTURE_SIDE, Material, Wrap
 
 if TYPE_CHECKING:
     from vnn_core.meshes.scenes import Piece
@@ -57,13 +57,15 @@ def paint(copies: Sequence[tuple["Piece", np.ndarray]], kept: np.ndarray) -> App
     colours = np.empty((len(kept), 3, 3), np.uint8)
     uv = np.zeros((len(kept), 3, 2), np.float32)
     picture_of = np.full(len(kept), -1, np.int32)
-    end = 0
+    end, is_white = 0, False  # by choice, and not for want of a texture
     for piece, mirrored in copies:
         count = len(mirrored)
         rows = slice(end, end := end + count * len(piece.faces))
         colour = np.array(piece.material.colour, np.float32)
         if piece.colours and (corners := piece.colours()) is not None:
             colour = colour * corners[..., :3]
+            is_white = True
+        is_white |= piece.material is not PLAIN and not piece.material.texture
         colour = np.rint(255 * np.nan_to_num(colour, nan=1).clip(0, 1))
         colours[rows].reshape(count, -1, 3, 3)[:] = colour
         if piece.uv and piece.material in numbers and (corners := piece.uv()) is not None:
@@ -75,7 +77,7 @@ def paint(copies: Sequence[tuple["Piece", np.ndarray]], kept: np.ndarray) -> App
                 by_copy[mirrored] = by_copy[mirrored, :, ::-1]
     if not kept.all():
         colours, uv, picture_of = colours[kept], uv[kept], picture_of[kept]
-    if picture_of.max() < 0 and colours.min() == 255:
+    if not is_white and picture_of.max() < 0 and colours.min() == 255:
         return None
     return Appearance(colours, np.nan_to_num(uv, False, 0, 0, 0), picture_of, pictures)
 

@@ -17,6 +17,11 @@ class Growing:
     def extend(self, values: np.ndarray) -> None:
         self._bytes += np.ascontiguousarray(values, self._dtype).data
 
+    def extend_at(self, position: int, values: np.ndarray) -> None:
+        """Extends floats from a position, with NaN up to it."""
+        self.extend(np.full(position - len(self), np.nan))
+        self.extend(values)
+
     def array(self) -> np.ndarray:
         return np.frombuffer(self._bytes, self._dtype)
 

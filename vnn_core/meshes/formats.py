@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from vnn_core.errors import Refused
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class Format(NamedTuple):
@@ -87,6 +90,7 @@ MAX_SIDE_FILES = 10_000  # asked for by one file; together they may hold MAX_FIL
 MAX_TEXTURE_PIXELS = 8192 * 16384  # a larger texture is done without
 MAX_HELD_TEXELS = 64 << 20  # of all the textures of a shape, which are scaled down to fit
 MAX_PARTS = 2_000  # distinct parts of one file
+_MAX_BLANK_SHARE = 0.01
 ALWAYS_SMALL_BYTES = 16 << 20  # up to here, any expansion is allowed
 
 
@@ -127,6 +131,15 @@ def check_holds(needed: int, held: int) -> None:
     """Compares what a header promises with what follows it, in any unit."""
     if needed > held:
         raise Refused("truncated: the header claims more than the file holds")
+
+
+def check_written(records: "np.ndarray") -> None:
+    """A download or an export that stopped leaves rows of zeros, in a file of the right size."""
+    if records[:: len(records) // 512 + 1].any(axis=1).all():
+        return
+    blank = len(records) - int(records.any(axis=1).sum())
+    if max(1, _MAX_BLANK_SHARE * len(records)) < blank < len(records):
+        raise Refused(f"unfinished: {blank:,} of {len(records):,} faces were never written")
 
 
 @contextmanager

@@ -6,11 +6,14 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from vnn_core.meshes.formats import MAX_TEXTURE_PIXELS
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 Wrap = Literal["repeat", "clamp", "mirror"]
 
@@ -30,6 +33,11 @@ class Texture:
     @cached_property
     def digest(self) -> str | None:
         return hashlib.sha256(self.data).hexdigest() if self.data else None
+
+    @cached_property
+    def has_alpha(self) -> bool:
+        """By its header alone."""
+        return bool(self.data and (image := _open(self.data)) and image.has_transparency_data)
 
     def pixels(self, side: int = TEXTURE_SIDE) -> np.ndarray | None:
         """RGBA as uint8, top row first. None if the picture is missing, broken or too large."""
@@ -66,15 +74,35 @@ def srgb(linear: np.ndarray | tuple | list) -> np.ndarray:
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
-@lru_cache(maxsize=2)  # the models of a kit share one atlas
-def _decode(data: bytes, side: int) -> np.ndarray | None:
+def looked_up(colours: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+    """Rows of a table of colours that run to 1, 255 or 65,535, from 0 to 1. White past its end."""
+    most = np.nanmax(colours, initial=0)
+    if not most:  # all black: the columns were never filled
+        return None
+    full = 1 if most <= 1.5 else 255 if most <= 255 else 65535
+    table = np.vstack([colours.reshape(-1, 3), np.full((1, 3), full)], dtype=np.float32) / full
+    return table.take(rows, axis=0, mode="clip")
+
+
+def _open(data: bytes) -> "Picture | None":
     from PIL import Image
 
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(data), formats=_TEXTURE_FORMATS)
-            if image.width * image.height > MAX_TEXTURE_PIXELS:
-                return None
+    except Exception:  # noqa: BLE001 - Pillow's decoders raise errors of many kinds
+        return None
+    return image if image.width * image.height <= MAX_TEXTURE_PIXELS else None
+
+
+@lru_cache(maxsize=2)  # the models of a kit share one atlas
+def _decode(data: bytes, side: int) -> np.ndarray | None:
+    from PIL import Image
+
+    if not (image := _open(data)):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
             image.draft(None, (side, side))
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

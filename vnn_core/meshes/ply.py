@@ -4,7 +4,7 @@ Both are read as a run of cells: a cell is one byte of a binary file or one numb
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ import numpy as np
 from vnn_core.errors import Refused
 from vnn_core.kernels import compiled
 from vnn_core.meshes.arrays import gather
-from vnn_core.meshes.formats import check_counts, check_holds
+from vnn_core.meshes.formats import check_counts, check_holds, check_written
+from vnn_core.meshes.ply_paint import painted
 from vnn_core.meshes.polygons import strip_faces, triangulate
-from vnn_core.meshes.scenes import Scene
+from vnn_core.meshes.scenes import Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import scan_numbers, utf8
 
@@ -64,8 +65,9 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
     cells = (
         np.frombuffer(data, np.uint8, offset=end.end()) if binary else scan_numbers(data, end.end())
     )
-    columns, at = {}, 0
+    columns, starts, at = {}, {}, 0
     for element in elements:
+        starts[element.name] = at, element
         columns[element.name], at = _read_element(cells, at, element, _WANTED.get(element.name, ()))
     if cells[at:].tobytes().strip(b"\0\r\n\t " if binary else b""):
         raise Refused("malformed: the file holds more than its header declares")
@@ -74,7 +76,17 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
     faces = [
         _faces(kind, columns[kind], vertices) for kind in ("face", "tristrips") if rows.get(kind)
     ]
-    return Scene.of(vertices, faces[0] if len(faces) == 1 else np.concatenate(faces))
+    piece = Piece(vertices, faces[0] if len(faces) == 1 else np.concatenate(faces))
+
+    def values(kind: str, names: Sequence[str]) -> np.ndarray:
+        found = _read_element(cells, *starts[kind], names)[0]
+        return np.column_stack([found[name].values.ravel() for name in names])
+
+    has = {one.name: {prop.name for prop in one.properties} for one in elements if one.rows}
+    if rows.get("tristrips"):
+        has.pop("face", None)
+    polygons = next(iter(columns["face"].values())) if "face" in has else None
+    return Scene.of(*painted(piece, data[: end.start()], has, values, polygons, side_files))
 
 
 def _faces(kind: str, columns: dict[str, _Column], vertices: np.ndarray) -> np.ndarray:
@@ -82,6 +94,7 @@ def _faces(kind: str, columns: dict[str, _Column], vertices: np.ndarray) -> np.n
         raise Refused("malformed: the faces have no list of vertex indices")
     corners, sizes = next(iter(columns.values()))
     if kind == "face":
+        check_written(sizes[:, None])
         return triangulate(vertices, corners, sizes)
     check_counts(triangles=corners.size - 2 * len(sizes) - 3 * int((corners == -1).sum()))
     faces = strip_faces(np.insert(corners.astype(np.int64).ravel(), np.cumsum(sizes), -1))

@@ -17,8 +17,16 @@ def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) ->
     `corners` holds the polygons' vertex indices one after another, `sizes` how many each has.
     """
     corners = checked_indices(corners, len(vertices)).ravel()
-    if len(corners) == 3 * len(sizes) and (sizes == 3).all():
+    if _are_triangles(corners, sizes):
         return corners.reshape(-1, 3)
+    return corners.take(triangle_corners(vertices, corners, sizes))
+
+
+def triangle_corners(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The triangles of `triangulate`, as positions in `corners`: for what else a corner has."""
+    corners = checked_indices(corners, len(vertices)).ravel()
+    if _are_triangles(corners, sizes):
+        return np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
     if not ((sizes >= 0) & (sizes <= len(corners))).all():
         raise Refused("malformed: a polygon has an impossible number of corners")
     sizes = sizes.astype(np.int64)
@@ -29,10 +37,22 @@ def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) ->
     faces, concave = np.empty((most, 3), np.int32), np.zeros(len(sizes), np.bool_)
     count = _fan_out(kernel_points(vertices), corners, sizes, faces, concave)
     for end, size in zip(np.cumsum(sizes)[concave], sizes[concave], strict=True):
-        clipped = clip_ears(vertices, [corners[end - size : end]])
+        clipped = end - size + clip_ears(vertices[corners[end - size : end]], [np.arange(size)])
         faces[count : count + len(clipped)] = clipped
         count += len(clipped)
     return faces[:count]
+
+
+def polygon_of(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The polygon that each triangle of `triangulate` comes from."""
+    polygons = np.arange(len(sizes), dtype=np.int32)
+    if _are_triangles(corners.ravel(), sizes):
+        return polygons
+    return polygons.repeat(sizes.astype(np.int64))[triangle_corners(vertices, corners, sizes)[:, 0]]
+
+
+def _are_triangles(corners: np.ndarray, sizes: np.ndarray) -> bool:
+    return len(corners) == 3 * len(sizes) and bool((sizes == 3).all())
 
 
 def clip_ears(vertices: np.ndarray, rings: Sequence[np.ndarray]) -> np.ndarray:
@@ -65,7 +85,7 @@ def _fan_out(
     faces: np.ndarray,
     concave: np.ndarray,
 ) -> int:
-    """Fills `faces` with fans, marks the polygons that no fan covers, and returns the count.
+    """Fills `faces` with fans' corners, marks the polygons that no fan covers; returns the count.
 
     A fan is exact when none of its triangles faces against their sum. The first two corners are
     tried as its apex, and for a quad one of them always serves.
@@ -79,12 +99,11 @@ def _fan_out(
             folded = False
             for checking in range(2):
                 for step in range(size - 2):
-                    a = corners[start + apex]
-                    b = corners[start + apex + step + 1]
+                    a, b = start + apex, start + apex + step + 1
                     last = apex + step + 2
-                    c = corners[start + (last if last < size else 0)]
-                    ux, uy, uz = edge(vertices, a, b)
-                    vx, vy, vz = edge(vertices, a, c)
+                    c = start + (last if last < size else 0)
+                    ux, uy, uz = edge(vertices, corners[a], corners[b])
+                    vx, vy, vz = edge(vertices, corners[a], corners[c])
                     x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
                     if not checking:
                         nx, ny, nz = nx + x, ny + y, nz + z

@@ -55,7 +55,7 @@ def side_file_names(data: bytes, name: str) -> list[str]:
     """
     if format_suffix(name) not in (".gltf", ".glb") and data[:4] != b"glTF":
         return []
-    if _reader_name(data := _unpacked(data), name) != "gltf":
+    if _reader_name(data := unpacked(data), name) != "gltf":
         return []
     from vnn_core.meshes.gltf_file import GltfFile
 
@@ -77,33 +77,26 @@ def read_model(data: bytes, name: str, side_files: SideFiles) -> "Model":
 
 def read_scene(data: bytes, name: str, side_files: SideFiles) -> "Scene":
     """All that a file holds, shown or not."""
-    from vnn_core.meshes.mesh import Mesh
-    from vnn_core.meshes.scenes import Scene
-
-    data = _unpacked(data)
+    data = unpacked(data)
     reader_name = _reader_name(data, name)
     read = import_module(f"vnn_core.meshes.{reader_name}").read
     with refusing_malformed():
-        if read.__annotations__["return"] is not Mesh:
-            return read(data, side_files)
-        buffers = {path: side_files.read(path) for path in side_file_names(data, name)}
-        scene = read(data, buffers) if reader_name == "gltf" else read(data)
-        return Scene(scene.nodes, 1000 if reader_name == "step" else None, scene.up)
+        return read(data, side_files)
 
 
-def _unpacked(data: bytes) -> bytes:
+def unpacked(data: bytes) -> bytes:
     """What a gzipped file holds, whatever it is called."""
     if not data.startswith(_GZIP):
         return data
-    unpacked = io.BytesIO()
+    whole = io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
             while block := file.read(1 << 20):
-                unpacked.write(block)
-                check_expansion(unpacked.tell(), len(data))
+                whole.write(block)
+                check_expansion(whole.tell(), len(data))
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise Refused(f"truncated or malformed gzip data: {error}") from error
-    return unpacked.getvalue()
+    return whole.getvalue()
 
 
 def _reader_name(data: bytes, name: str) -> str:

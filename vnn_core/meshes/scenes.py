@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,15 @@ class Piece:
     def is_painted(self) -> bool:
         return self.material is not PLAIN or self.colours is not None
 
+    def only(self, rows: np.ndarray | slice) -> "Piece":
+        """Some of its faces."""
+
+        def some(values: Corners | None) -> Corners | None:
+            return values and (lambda: None if (whole := values()) is None else whole[rows])
+
+        uv, colours = some(self.uv), some(self.colours)
+        return Piece(self.vertices, self.faces[rows], self.material, uv, colours)
+
 
 @dataclass(eq=False)
 class Node:
@@ -54,17 +63,16 @@ class Scene:
     unit: float | None = None  # millimetres in one unit of the coordinates, if declared
     up: Axis | None = None  # if declared
     is_assembly: bool = False  # its objects are parts of their own, without being asked for
+    is_plate: bool = False  # the format is one in which print plates are saved
+
+    @property
+    def is_cad(self) -> bool:
+        return self.is_assembly and not self.is_plate
 
     @classmethod
-    def of(cls, vertices: np.ndarray, faces: np.ndarray, colours: Corners | None = None) -> Self:
-        """The scene of a format that has no objects."""
-        return cls([Node(pieces=[Piece(vertices, faces, colours=colours)])])
-
-
-class Part(NamedTuple):
-    vertices: np.ndarray
-    faces: np.ndarray
-    placements: np.ndarray  # (instances, 4, 4), for column vectors
+    def of(cls, *pieces: Piece) -> Self:
+        """The scene of a file that has no objects."""
+        return cls([Node(pieces=list(pieces))], is_plate=True)
 
 
 def placements(
@@ -103,10 +111,6 @@ def placements(
         for child, matrix in children[node]:
             arriving[child].append((placed[node][:, None] @ matrix).reshape(-1, 4, 4))
     return placed
-
-
-def assemble(parts: Iterable[Part], up: Axis | None) -> Scene:
-    return Scene([Node(pieces=[Piece(v, f)], matrix=at) for v, f, at in parts], up=up)
 
 
 def affine(

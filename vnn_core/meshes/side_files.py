@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from vnn_core.errors import Refused, Unavailable
-from vnn_core.meshes.formats import MAX_FILE_BYTES, MAX_SIDE_FILES
+from vnn_core.meshes import formats
 
 if TYPE_CHECKING:
     from vnn_core.meshes.materials import Texture
@@ -52,15 +52,17 @@ class SideFiles:
         """A file that the shape cannot do without. Refused if it is missing or outside."""
         path, ledger = self.path(name), self._ledger
         if path not in ledger.results:
-            if len(ledger.results) >= MAX_SIDE_FILES:
-                raise Refused(f"too large: over the limit of {MAX_SIDE_FILES:,} side files")
-            if ledger.size > MAX_FILE_BYTES:
-                raise Refused(f"too large: side files over the limit of {MAX_FILE_BYTES:,} bytes")
+            if len(ledger.results) >= formats.MAX_SIDE_FILES:
+                raise Refused(f"too large: over the limit of {formats.MAX_SIDE_FILES:,} side files")
+            if ledger.size > formats.MAX_FILE_BYTES:
+                raise _too_large()
             try:
                 ledger.results[path] = data = self.source(path)
                 ledger.size += len(data)
             except Refused as refusal:
                 ledger.results[path] = refusal
+            if ledger.size > formats.MAX_FILE_BYTES:
+                ledger.results[path] = _too_large()
         if isinstance(result := ledger.results[path], Refused):
             raise result
         return result
@@ -84,3 +86,7 @@ class SideFiles:
         from vnn_core.meshes.materials import Texture
 
         return Texture(partial(self.find_picture, name))
+
+
+def _too_large() -> Refused:
+    return Refused(f"too large: side files over the limit of {formats.MAX_FILE_BYTES:,} bytes")

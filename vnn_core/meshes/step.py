@@ -18,7 +18,7 @@ from vnn_core.meshes.formats import (
     format_suffix,
 )
 from vnn_core.meshes.materials import PLAIN, Material
-from vnn_core.meshes.reading import _unpacked
+from vnn_core.meshes.reading import unpacked
 from vnn_core.meshes.scenes import Node, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.step_file import StepFile, product_name
@@ -57,7 +57,7 @@ class _PartFiles:
             data = side_files.read(name)
             self._open.append(path)
             try:
-                file = StepFile(_unpacked(data))
+                file = StepFile(unpacked(data))
                 assembly = _Assembly(file, partial(self.node, side_files.beside(name)))
                 self._nodes[path] = assembly.root()
             except Refused as cause:

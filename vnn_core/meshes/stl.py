@@ -6,18 +6,21 @@ import numpy as np
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.arrays import Growing
-from vnn_core.meshes.formats import MAX_TRIANGLES, check_counts, check_holds
-from vnn_core.meshes.polygons import triangulate
-from vnn_core.meshes.scenes import Scene
+from vnn_core.meshes.bodies import members
+from vnn_core.meshes.formats import MAX_TRIANGLES, check_counts, check_holds, check_written
+from vnn_core.meshes.polygons import polygon_of, triangulate
+from vnn_core.meshes.scenes import Corners, Node, Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
-from vnn_core.meshes.text import points, scan_lines, utf8
+from vnn_core.meshes.text import label, points, scan_lines, utf8
 
 _HEADER_BYTES = 84
-_TRIANGLE = np.dtype([("normal", "V12"), ("corners", "V36"), ("attribute", "V2")])
+_TRIANGLE = np.dtype([("normal", "V12"), ("corners", "V36"), ("attribute", "<u2")])
 _ASCII_START = re.compile(rb"(?i)\b(?:facet\s+normal|outer\s+loop|end\s*solid)\b")
 _ASCII_END = re.compile(rb"(?i)end\s*solid(?![\s\S]*\n\s*(?:facet|solid|vertex)\b)")
 _KEYWORDS = (b"vertex", b"endloop")
-_VERTEX, _END_LOOP = range(2)
+_VERTEX, _END_LOOP, _SOLID = range(3)
+_MOST_SOLIDS = 20_000  # with more, they are patches and not things
+_TOP_BIT = 0x8000
 
 
 def read(data: bytes, side_files: SideFiles) -> Scene:
@@ -43,9 +46,30 @@ def _read_binary(data: bytes, count: int) -> Scene:
         raise Refused("malformed: a binary file whose line ends were converted as if it were text")
     if not remainder and trailer.strip(b"\0"):
         raise Refused("malformed: the file has more triangles than its header declares")
-    corners = np.frombuffer(data, _TRIANGLE, count, _HEADER_BYTES)["corners"].copy()
+    records = np.frombuffer(data, _TRIANGLE, count, _HEADER_BYTES)
+    check_written(records.view(np.uint8).reshape(count, _TRIANGLE.itemsize))
+    corners = records["corners"].copy().view("<f4").reshape(-1, 3)
     faces = np.arange(3 * count, dtype=np.int32).reshape(-1, 3)
-    return Scene.of(corners.view("<f4").reshape(-1, 3), faces)
+    return Scene.of(Piece(corners, faces, colours=_colours(data[:80], records["attribute"])))
+
+
+def _colours(header: bytes, attributes: np.ndarray) -> Corners | None:
+    """Five bits each. Magics has red lowest, and sets the top bit for its header's colour.
+
+    VisCAM and SolidView have blue lowest, and set the top bit where there is a colour.
+    """
+    magics = re.search(rb"(?s)COLOR=(...).", header)
+    if not magics and not (attributes[:: len(attributes) // 4096 + 1] & _TOP_BIT).any():
+        return None
+
+    def colours() -> np.ndarray:
+        own = (attributes[:, None, None] >> ((0, 5, 10) if magics else (10, 5, 0)) & 31) / 31
+        is_set = attributes[:, None, None] >= _TOP_BIT
+        if magics:
+            return np.where(is_set | (not attributes.any()), np.array(list(magics[1])) / 255, own)
+        return np.where(is_set, own, 1)
+
+    return colours
 
 
 def _read_ascii(text: bytes) -> Scene:
@@ -54,7 +78,11 @@ def _read_ascii(text: bytes) -> Scene:
     if len(text) > 40 * MAX_TRIANGLES:  # counting is cheaper than holding that many
         check_counts(triangles=text.count(b"endloop"))
     coordinates, loop_ends = Growing(np.float64), Growing(np.int32)
-    for lines in scan_lines(text, keywords=_KEYWORDS):
+    firsts, names = [0], [""]  # of each solid
+    for lines in scan_lines(text, keywords=_KEYWORDS, labels=(b"solid",)):
+        if (is_solid := lines.kinds == _SOLID).any():
+            firsts += (len(loop_ends) + np.cumsum(lines.kinds == _END_LOOP)[is_solid]).tolist()
+            names += [label(text, at) for at in lines.values[lines.starts[is_solid]]]
         is_vertex = lines.kinds == _VERTEX
         loop_ends.extend(len(coordinates) // 3 + np.cumsum(is_vertex)[lines.kinds == _END_LOOP])
         coordinates.extend(points(lines, is_vertex))
@@ -64,4 +92,11 @@ def _read_ascii(text: bytes) -> Scene:
     if (sizes < 3).any() or (not len(sizes) and b"vertex" in text[:4096].lower()):
         raise Refused("malformed: a facet does not have three vertices, each on its own line")
     corners = np.arange(len(vertices), dtype=np.int32)
-    return Scene.of(vertices, triangulate(vertices, corners, sizes))
+    whole = Piece(vertices, triangulate(vertices, corners, sizes))
+    if not 2 < len(names) <= _MOST_SOLIDS:
+        return Scene.of(whole)
+    solids = np.searchsorted(firsts, polygon_of(vertices, corners, sizes), "right") - 1
+    shares = zip(names, members(solids), strict=False)
+    return Scene(
+        [Node(name, [whole.only(rows)]) for name, rows in shares if len(rows)], is_plate=True
+    )

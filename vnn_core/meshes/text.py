@@ -39,19 +39,40 @@ def utf8(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-def scan_lines(text: bytes, start: int = 0, keywords: Sequence[bytes] = ()) -> Iterator[Lines]:
+def readable(name: bytes) -> str:
+    """A name in UTF-8, or else in Windows' western encoding."""
+    try:
+        return name.strip().decode()
+    except UnicodeDecodeError:
+        return name.strip().decode("cp1252", "replace")
+
+
+def label(text: bytes, position: float) -> str:
+    """The rest of a line, from the position that `scan_lines` gave for it."""
+    return readable(_LINE_END.split(text[int(position) : int(position) + 1024], 1)[0])
+
+
+def scan_lines(
+    text: bytes,
+    start: int = 0,
+    keywords: Sequence[bytes] = (),
+    labels: Sequence[bytes] = (),
+    second_field: bytes = b"",
+) -> Iterator[Lines]:
     """Scans a block of whole lines at a time, so that memory follows the mesh and not its text.
 
     With `keywords` (lower case, up to seven letters), only lines that start with one are read.
-    `#` starts a comment, a comma may stand for the point, and `7/8/9` is 7.
+    `#` starts a comment, a comma may stand for the point, and `7/8/9` is 7. After the keyword
+    `second_field` it is 8, and 0 if there is none. `labels` are further keywords, which text
+    follows: their one number is its position.
     """
-    return _scan_blocks(text, start, keywords, _LINE_END)
+    return _scan_blocks(text, start, _LINE_END, keywords, labels, second_field)
 
 
 def scan_numbers(text: bytes, start: int = 0) -> np.ndarray:
     """Every number of a text whose line ends mean nothing."""
     numbers = Growing(np.float64)
-    for lines in _scan_blocks(text, start, (), _SPACE):
+    for lines in _scan_blocks(text, start, _SPACE):
         numbers.extend(lines.values)
         if len(numbers) > MAX_NUMBERS:
             raise Refused(f"too large: over the limit of {MAX_NUMBERS:,} numbers in one list")
@@ -66,10 +87,24 @@ def points(lines: Lines, chosen: np.ndarray | slice) -> np.ndarray:
     return gather(lines.values, starts, np.full(len(starts), 3)).reshape(-1, 3)
 
 
+def colours_at(lines: Lines, starts: np.ndarray, has_colour: np.ndarray) -> np.ndarray:
+    """The three numbers from each start, or NaN."""
+    colours = lines.values.take(starts[:, None] + np.arange(3), mode="clip")
+    colours[~has_colour] = np.nan
+    return colours
+
+
 def _scan_blocks(
-    text: bytes, start: int, keywords: Sequence[bytes], boundary: re.Pattern[bytes]
+    text: bytes,
+    start: int,
+    boundary: re.Pattern[bytes],
+    keywords: Sequence[bytes] = (),
+    labels: Sequence[bytes] = (),
+    second_field: bytes = b"",
 ) -> Iterator[Lines]:
-    codes = np.array([int.from_bytes(keyword) for keyword in keywords], np.int64)
+    codes = np.array([int.from_bytes(keyword) for keyword in (*keywords, *labels)], np.int64)
+    first_label = len(keywords) if labels else len(keywords) + 1
+    slashed = keywords.index(second_field) if second_field else -1
     while start < len(text):
         cut = boundary.search(text, start + BLOCK_BYTES)
         end = cut.end() if cut else len(text)
@@ -79,7 +114,9 @@ def _scan_blocks(
         block = b"".join([memoryview(text)[start:end], b"\n\n\n"])
         room = len(block) // 2
         values, ends, kinds = np.empty(room), np.empty(room + 1, np.int64), np.empty(room, np.int8)
-        count, bad = _scan(np.frombuffer(block, np.uint8), codes, values, ends, kinds)
+        count, bad = _scan(
+            np.frombuffer(block, np.uint8), codes, first_label, slashed, start, values, ends, kinds
+        )
         if bad >= 0:
             line = text.count(b"\n", 0, start + bad) + 1
             word = block[bad : bad + 20].split()[0].decode(errors="replace")
@@ -90,8 +127,37 @@ def _scan_blocks(
 
 
 @compiled()
+def _second_fields(
+    text: np.ndarray, at: np.uint64, values: np.ndarray, count: np.uint64
+) -> tuple[np.uint64, np.uint64]:
+    one = np.uint64(1)
+    while text[at] != _LF and text[at] != _CR and text[at] != _HASH:
+        if text[at] <= _BLANK:
+            at += one
+            continue
+        slashes, sign, value = 0, 1.0, 0.0
+        while text[at] > _BLANK and text[at] != _HASH:
+            slashes += text[at] == _SLASH
+            if slashes == 1 and text[at] == _MINUS:
+                sign = -1.0
+            elif slashes == 1 and _ZERO <= text[at] <= _NINE:
+                value = value * 10 + (text[at] - _ZERO)
+            at += one
+        values[count] = sign * value
+        count += one
+    return at, count
+
+
+@compiled()
 def _scan(
-    text: np.ndarray, keywords: np.ndarray, values: np.ndarray, ends: np.ndarray, kinds: np.ndarray
+    text: np.ndarray,
+    keywords: np.ndarray,
+    first_label: int,
+    slashed: int,
+    start: int,
+    values: np.ndarray,
+    ends: np.ndarray,
+    kinds: np.ndarray,
 ) -> tuple[np.uint64, np.int64]:
     """Returns the count of lines, and where the first word that is no number starts, or -1."""
     one = np.uint64(1)  # unsigned positions spare each read a test for negative indices
@@ -111,7 +177,14 @@ def _scan(
                 kind += 1
         wanted = kind < len(keywords) or (len(keywords) == 0 and text[at] != _HASH)
 
-        while wanted:
+        numeric = wanted and kind < first_label and kind != slashed
+        if wanted and kind >= first_label:
+            values[count] = start + np.int64(at)
+            count += one
+        elif kind == slashed:
+            at, count = _second_fields(text, at, values, count)
+
+        while numeric:
             byte = text[at]
             if byte <= _BLANK:
                 if byte == _LF or byte == _CR:  # noqa: SIM109 (slower as a tuple)

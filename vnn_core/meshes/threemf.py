@@ -4,97 +4,127 @@ import io
 import posixpath
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import IO
 from urllib.parse import unquote
 
 import numpy as np
-from lxml.etree import _Element as Element
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.formats import MAX_EXPANSION, check_size
+from vnn_core.meshes.formats import ALWAYS_SMALL_BYTES, check_expansion
 from vnn_core.meshes.markup import parse_xml
-from vnn_core.meshes.mesh import Mesh
-from vnn_core.meshes.scenes import Part, assemble, placements
-from vnn_core.meshes.threemf_model import BUILD, Model, ModelObject
+from vnn_core.meshes.materials import PLAIN
+from vnn_core.meshes.scenes import Node, Piece, Scene
+from vnn_core.meshes.side_files import SideFiles
+from vnn_core.meshes.threemf_model import BUILD, Component, Model, ModelObject
+from vnn_core.meshes.threemf_slicers import SLICER_AID, Project, Volume
 
 _Key = tuple[str, str]  # a model part's name, and an object's id in it
 
-_ALWAYS_SMALL_BYTES = 16 << 20
-_NEGATIVE_PART = "unsupported feature: a negative volume, which the slicer subtracts"
+
+def read(data: bytes, side_files: SideFiles) -> Scene:
+    with _refusing_broken_zip(data):
+        return _Package(zipfile.ZipFile(io.BytesIO(data)), data).scene()
 
 
-def read(data: bytes) -> Mesh:
+@contextmanager
+def _refusing_broken_zip(data: bytes) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return assemble(_Package(archive, len(data)).parts(), "z")
+        yield
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         cause = "truncated or malformed zip archive" if data[:2] == b"PK" else "not a model"
         raise Refused(f"{cause}: {error}") from error
 
 
 class _Package:
-    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
-        self._archive, self._size = archive, size
+    def __init__(self, archive: zipfile.ZipFile, data: bytes) -> None:
+        self._archive, self._data = archive, data
         self._members = {_part_name(member.filename): member for member in archive.infolist()}
         self._models: dict[str, Model] = {}
+        self._nodes: dict[_Key, Node] = {}
+        self._unfilled: list[_Key] = []
         self._expanded = self._compressed = 0
+        self._root = self._root_name()
+        self._project = Project(self._note)
 
-    def parts(self) -> Iterator[Part]:
-        root = self._root_name()
-        helpers = self._helper_ranges()
-        for (name, number), matrices in placements((root, BUILD), self._children).items():
-            model_object = self._object((name, number))
-            faces = model_object.faces()
-            if name == root and number in helpers:
-                is_model = np.ones(len(faces), np.bool_)
-                for helper in helpers[number]:
-                    is_model[helper] = False
-                faces = faces[is_model]
-            yield Part(model_object.vertices(), faces, matrices)
+    def scene(self) -> Scene:
+        build = self._node((self._root, BUILD))
+        while self._unfilled:
+            self._fill(self._unfilled.pop())
+        # The volumes of a slicer's object are one print, where a CAD export's are parts.
+        is_assembly = not self._project.names or sum(not n.hidden for n in build.children) > 1
+        return Scene(build.children, self._models[self._root].unit, "z", is_assembly, is_plate=True)
 
     def _root_name(self) -> str:
-        for relationship in self._notes("_rels/.rels", "{*}Relationship"):
+        notes = self._note("_rels/.rels")
+        for relationship in parse_xml(notes).iterfind("{*}Relationship") if notes else ():
             if relationship.get("Type", "").endswith("/3dmodel"):
                 return _part_name(relationship.attrib["Target"])
         return "3d/3dmodel.model"
 
-    def _helper_ranges(self) -> dict[str, list[slice]]:
-        """The triangles of each object that PrusaSlicer uses as modifiers or support blockers.
-
-        Bambu Studio and OrcaSlicer make those objects of type "other" instead.
-        """
-        if self._notes("metadata/model_settings.config", "object/part[@subtype='negative_part']"):
-            raise Refused(_NEGATIVE_PART)
-        ranges = defaultdict(list)
-        path = "object/volume/metadata[@key='volume_type']"
-        for note in self._notes("metadata/slic3r_pe_model.config", path):
-            if note.get("value") == "NegativeVolume":
-                raise Refused(_NEGATIVE_PART)
-            if note.get("value") != "ModelPart":
-                volume = note.getparent()
-                first, last = int(volume.attrib["firstid"]), int(volume.attrib["lastid"])
-                ranges[volume.getparent().get("id")].append(slice(first, last + 1))
-        return ranges
-
-    def _notes(self, name: str, path: str) -> list[Element]:
+    def _note(self, name: str) -> bytes:
         if name not in self._members:
-            return []
+            return b""
         with self._open(name) as part:
-            return parse_xml(part.read(_ALWAYS_SMALL_BYTES)).findall(path)
+            return part.read(ALWAYS_SMALL_BYTES)
 
-    def _children(self, key: _Key) -> Iterator[tuple[_Key, np.ndarray]]:
-        for path, number, matrix in self._object(key).components:
-            child = _part_name(path) if path else key[0], number
-            if self._object(child).is_model:
-                yield child, matrix
+    def _picture(self, path: str) -> bytes | None:
+        with suppress(Refused), _refusing_broken_zip(self._data):
+            return self._open(_part_name(path)).read()
+        return None
+
+    def _node(self, key: _Key) -> Node:
+        if key not in self._nodes:
+            noted = self._project.names.get(key[1]) if key[0] == self._root else None
+            self._nodes[key] = Node(noted or self._object(key).attributes.get("name", ""))
+            self._unfilled.append(key)
+        return self._nodes[key]
+
+    def _fill(self, key: _Key) -> None:
+        node, held = self._nodes[key], self._object(key)
+        node.children = [self._instance(key, component) for component in held.components]
+        if not len(held.coordinates):
+            return
+        palette = self._models[key[0]].palette
+        material = palette.plain(held.attributes.get("pid"), held.attributes.get("pindex"))
+        piece = Piece(held.vertices(), held.faces(), material)
+        if volumes := self._project.ranges.get(key[1]) if key[0] == self._root else None:
+            node.children += [_volume(one, piece.only(one.faces)) for one in volumes]
+            is_loose = np.ones(len(piece.faces), np.bool_)
+            for volume in volumes:
+                is_loose[volume.faces] = False
+            node.pieces = [piece.only(np.flatnonzero(is_loose))] if is_loose.any() else []
+        elif len(held.properties):
+            given = held.properties.array().reshape(-1, 5)
+            properties = np.full((len(piece.faces), 4), -1, np.int32)
+            properties[given[:, 0]] = given[:, 1:]
+            node.pieces = palette.painted(piece, properties)
+        else:
+            node.pieces = [piece]
+
+    def _instance(self, parent: _Key, component: Component) -> Node:
+        key = _part_name(component.path) if component.path else parent[0], component.number
+        held, shared = self._object(key), self._node(key)
+        volume = self._project.components.get((parent[1], component.number))
+        if volume and parent[0] == self._root and not held.components:
+            node = _volume(volume, Piece(held.vertices(), held.faces()))
+        else:
+            node = Node(children=[shared], hidden=None if held.is_model else SLICER_AID)
+        node.matrix = component.matrix
+        if parent[1] == BUILD:
+            node.name = shared.name
+        if not component.is_printed:
+            node.hidden = "not printed"
+        return node
 
     def _object(self, key: _Key) -> ModelObject:
         name, number = key
         if name not in self._models:
             with self._open(name) as part:
-                self._models[name] = Model(part, sum(m.triangles for m in self._models.values()))
+                elsewhere = sum(model.triangles for model in self._models.values())
+                self._models[name] = Model(part, elsewhere, self._picture)
         if number not in self._models[name].objects:
             raise Refused(f"broken reference: no object {number!r} in {name}")
         return self._models[name].objects[number]
@@ -110,11 +140,14 @@ class _Package:
         ):
             raise Refused("unsupported feature: an encrypted part, or compression but Deflate")
         self._expanded += member.file_size
-        self._compressed = min(self._compressed + member.compress_size, self._size)
-        check_size(self._expanded)
-        if self._expanded > max(_ALWAYS_SMALL_BYTES, MAX_EXPANSION * self._compressed):
-            raise Refused(f"too large: the archive expands over the limit of {MAX_EXPANSION} times")
+        self._compressed = min(self._compressed + member.compress_size, len(self._data))
+        check_expansion(self._expanded, self._compressed)
         return self._archive.open(member)
+
+
+def _volume(volume: Volume, piece: Piece) -> Node:
+    pieces = [piece if volume.material is PLAIN else replace(piece, material=volume.material)]
+    return Node(volume.name, pieces, hidden=volume.hidden, negative=volume.negative)
 
 
 def _part_name(path: str) -> str:

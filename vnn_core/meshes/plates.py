@@ -1,0 +1,51 @@
+"""A print plate that holds many copies of one thing shows that thing."""
+
+import numpy as np
+
+from vnn_core.meshes.bodies import Bodies, members
+from vnn_core.meshes.congruence import Form
+from vnn_core.meshes.scenes import Node
+from vnn_core.meshes.soup import Placed, Soup, placed
+
+_FEWEST_COPIES = 3  # where only the geometry tells: two may be a pair
+_MOST_BODIES = 20_000
+
+
+def further_copies(count: int) -> str:
+    return f"{count:,} more {'copy' if count == 1 else 'copies'} on the print plate"
+
+
+def one_item(items: list[Node]) -> list[Placed] | None:
+    """The objects of the first item, if there are several and all are copies of it."""
+    if len(items) < 2:
+        return None
+    first = placed(items[:1])
+    form = None
+    for item in items[1:]:
+        other = placed([item])
+        if _face_count(other) != _face_count(first):
+            return None
+        form = form or Form.of(Soup.of(first).corners())
+        if not form.matches(Form.of(Soup.of(other).corners())):
+            return None
+    return first
+
+
+def first_copy(vertices: np.ndarray, faces: np.ndarray, bodies: Bodies) -> np.ndarray | None:
+    """The faces of one copy, if the bodies are copies of one thing that stand apart on a plate."""
+    if not _FEWEST_COPIES <= len(bodies.area) <= _MOST_BODIES:
+        return None
+    clusters = bodies.clusters()
+    things = members(clusters[bodies.of_face])
+    if len(things) < _FEWEST_COPIES or len(set(map(len, things))) > 1:
+        return None
+    bottoms = [bodies.low[cluster, 2].min() for cluster in members(clusters)]
+    if np.ptp(bottoms) >= 1e-3 * (bodies.high[:, 2].max() - min(bottoms)):
+        return None
+    form = Form.of(vertices[faces[things[0]]])
+    alike = all(form.matches(Form.of(vertices[faces[thing]])) for thing in things[1:])
+    return things[0] if alike else None
+
+
+def _face_count(objects: list[Placed]) -> int:
+    return sum(len(piece.faces) * len(one.matrices) for one in objects for piece in one.pieces)

@@ -1,0 +1,192 @@
+"""Floors, sky domes and far specks. In doubt, a body belongs to the object."""
+
+import re
+from enum import IntEnum
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from vnn_core.meshes.bodies import Bodies
+from vnn_core.meshes.materials import Material
+
+FLOOR, BACKDROP, SPECK = "a floor", "a sky dome or backdrop", "a speck far from the rest"
+
+_WALL = "wall"  # a backdrop, but only beside other scenery
+_MOST_LARGE_BODIES = 8
+_CORE_SHARE = 0.95  # of the area: what is left over may be specks
+_LEVEL = 0.8  # the mean normal of a rough sheet is at least this long
+_SCENERY_NAME = re.compile(
+    r"(?i)(?:sm_)?(?:(?:floor|ground|shadow)[ _]?(?:plane|catcher|dis[ck])?|backdrop|background"
+    r"|sky[ _]?(?:box|dome|sphere)?|environment)(?:[\W_]*(?:\d+|mesh|plane|cube|circle|sphere))*"
+)
+_OBJECT_NAME = re.compile(r"(?i)(?<![a-z])(?:rug|carpet|mat|base|plate|tray|board|table|top|lid)")
+
+
+class Hint(IntEnum):
+    """What the file says of a body beside its shape."""
+
+    OBJECT = -1
+    NONE = 0
+    SEE_THROUGH = 1
+    SCENERY = 2
+
+
+def hint(name: str, material: Material) -> Hint:
+    if _SCENERY_NAME.fullmatch(name):
+        return Hint.SCENERY
+    if _OBJECT_NAME.search(name) and "material" not in name.lower():
+        return Hint.OBJECT
+    return Hint.SEE_THROUGH if material.cutoff is not None or material.opacity < 1 else Hint.NONE
+
+
+class _Box(NamedTuple):
+    low: np.ndarray
+    high: np.ndarray
+
+    @property
+    def sides(self) -> np.ndarray:
+        return self.high - self.low
+
+    @property
+    def centre(self) -> np.ndarray:
+        return (self.low + self.high) / 2
+
+    @property
+    def diagonal(self) -> float:
+        return float(np.linalg.norm(self.sides))
+
+
+class Surroundings:
+    def __init__(
+        self, vertices: np.ndarray, faces: np.ndarray, bodies: Bodies, hints: np.ndarray
+    ) -> None:
+        """`hints` has one for each face."""
+        self._vertices, self._faces, self._bodies = vertices, faces, bodies
+        self._hints = np.empty(len(bodies.area), hints.dtype)
+        self._hints[bodies.of_face] = hints
+
+    def find(self, slabs: bool) -> dict[str, np.ndarray]:
+        """The bodies that surround the object, by what they are.
+
+        The few largest are scenery only if each of them is, measured against all the others.
+        Without `slabs`, as among engineered parts, a solid is scenery only by its name.
+        """
+        bodies = self._bodies
+        sizes = np.linalg.norm(bodies.high - bodies.low, axis=1)
+        by_size = np.argsort(-sizes, kind="stable")
+        found: dict[str, np.ndarray] = {}
+        for count in range(min(_MOST_LARGE_BODIES + 1, len(by_size))):
+            large, others = by_size[:count], by_size[count:]
+            if count and not self._may_be_scenery(large[-1], slabs):
+                break
+            if count and sizes[large[-1]] < 1.1 * sizes[others[0]]:
+                continue
+            is_crumb = self._in_layer_of(large, others)
+            if not len(rest := others[~is_crumb]):
+                break
+            near = self._near(rest)
+            judged = map(partial(self._kind, thing=self._box(rest[near])), large)
+            kinds = np.array(list(takewhile(bool, judged)), str)
+            has_two_walls = (kinds == BACKDROP).sum() > 1  # as a container has
+            only_walls = count and (kinds == _WALL).all()
+            if len(kinds) == count and not has_two_walls and not only_walls:
+                floor = np.concatenate([large[kinds == FLOOR], others[is_crumb]])
+                found = {FLOOR: floor, BACKDROP: large[kinds != FLOOR], SPECK: rest[~near]}
+        return {kind: chosen for kind, chosen in found.items() if len(chosen)}
+
+    def _box(self, chosen: np.ndarray | list[int]) -> _Box:
+        return _Box(self._bodies.low[chosen].min(axis=0), self._bodies.high[chosen].max(axis=0))
+
+    def _in_layer_of(self, large: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Which of the others are scraps of a rough sheet, as at the rim of scanned ground."""
+        bodies, inside = self._bodies, np.zeros(len(others), np.bool_)
+        for body, axis in zip(*np.nonzero(np.abs(bodies.facing[large]) > _LEVEL), strict=True):
+            low, high = bodies.low[large[body], axis], bodies.high[large[body], axis]
+            inside |= (
+                (bodies.low[others, axis] > 1.5 * low - high / 2)
+                & (bodies.high[others, axis] < 1.5 * high - low / 2)
+                & (np.abs(bodies.facing[others, axis]) > _LEVEL)
+            )
+        return inside
+
+    def _near(self, chosen: np.ndarray) -> np.ndarray:
+        """Which of these hold nearly all the area, or lie within their own size of those."""
+        area, low, high = (getattr(self._bodies, name)[chosen] for name in ("area", "low", "high"))
+        largest_first = np.sort(area)[::-1]
+        near = area >= largest_first[(largest_first.cumsum() >= _CORE_SHARE * area.sum()).argmax()]
+        while not near.all():
+            core = self._box(chosen[near])
+            gaps = np.maximum(np.maximum(low - core.high, core.low - high), 0)
+            reached = np.linalg.norm(gaps, axis=1) <= core.diagonal
+            if (reached == near).all():
+                break
+            near = reached
+        return near
+
+    def _fullness(self, body: int) -> float:
+        """Its area beside its box's: 1 for a box, a half for a ball or a flat sheet."""
+        sides = self._box([body]).sides
+        return self._bodies.area[body] / (2 * sides @ sides[[1, 2, 0]])
+
+    def _may_be_scenery(self, body: int, slabs: bool) -> bool:
+        """Scenery is plain: it has no second wall, and is no frame."""
+        bodies = self._bodies
+        is_closed = np.linalg.norm(bodies.facing[body]) < 1e-3 and self._box([body]).sides.all()
+        if is_closed and not slabs and self._hints[body] != Hint.SCENERY:
+            return False
+        return self._hints[body] != Hint.OBJECT and 0.25 < self._fullness(body) < 1.02
+
+    def _kind(self, body: int, thing: _Box) -> str:
+        box = self._box([body])
+        if np.sort(thing.sides)[0] < 0.02 * thing.sides.max():  # a label or a pattern
+            return ""
+        if self._is_floor(body, box, thing):
+            return FLOOR
+        if self._is_shell(body, box, thing):
+            return BACKDROP
+        thickness, width, _ = np.sort(box.sides)
+        return _WALL if thickness < 1e-3 * width and width > 4 * thing.sides.max() else ""
+
+    def _is_floor(self, body: int, box: _Box, thing: _Box) -> bool:
+        up = int(box.sides.argmin())
+        across = np.arange(3) != up
+        thickness, width, height = box.sides[up], box.sides[across].min(), thing.sides[up]
+        stands_on_it = (
+            up != 0  # Y or Z; and a table's top is at their other end
+            and box.low[up] - 0.1 * height <= thing.low[up] <= box.high[up] + height
+            and thing.high[up] - box.high[up] > 2 * thickness
+            and ((box.low <= thing.low) & (thing.high <= box.high))[across].all()
+        )
+        if not stands_on_it:
+            return False
+        spread, hint = (box.sides / thing.sides)[across].min(), self._hints[body]
+        is_flat = thickness < 1e-3 * width
+        if hint == Hint.SCENERY or (hint == Hint.SEE_THROUGH and is_flat):
+            return spread > 1.1
+        if is_flat or (abs(self._bodies.facing[body, up]) > _LEVEL and thickness < 0.1 * width):
+            return spread > 2 and width > height  # a sheet: it has no underside
+        return thickness < 0.015 * width and width > 3 * thing.sides.max()
+
+    def _is_shell(self, body: int, box: _Box, thing: _Box) -> bool:
+        """Whether it encloses the thing from afar: more so if it may be a box that holds it."""
+        slack = 0.1 * thing.sides.max()
+        if not ((box.low - slack <= thing.low) & (thing.high <= box.high)).all():
+            return False
+        bodies, size = self._bodies, thing.sides.max()
+        if self._hints[body] == Hint.SCENERY:
+            return box.sides.min() > 1.5 * size
+        is_round = self._fullness(body) < 0.7
+        faces_inwards = bodies.volume[body] < 0 and np.linalg.norm(bodies.facing[body]) < 0.01
+        off_centre = np.abs(thing.centre - box.centre) / box.sides
+        if np.median(box.sides) < (4 if is_round or faces_inwards else 10) * size:
+            return False
+        if np.sort(off_centre)[1] > 0.15 or box.sides.min() < 2 * size:
+            return False
+        corners = self._vertices[self._faces[bodies.of_face == body]] - thing.centre
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        is_close = np.abs((normals * corners[:, 0]).sum(axis=1)) < 1.5 * size
+        is_ground = (corners.max(axis=1) < 0)[:, 1:] & (np.abs(normals[:, 1:]) > 0.95)
+        return not (is_close & ~is_ground.any(axis=1)).any()
