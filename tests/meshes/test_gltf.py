@@ -130,8 +130,7 @@ def test_a_texture_is_upright(uri):
     assert (material.cutoff, material.texture.wrap) == (0.3, ("repeat", "clamp"))
 
 
-def test_a_texture_transform_is_that_of_the_specifications_example():
-    """Which "utilizes only the lower left quadrant of the source image, rotated clockwise"."""
+def test_a_texture_transform_scales_turns_and_then_moves():
     transform = {"offset": [0, 1], "rotation": np.pi / 2, "scale": [0.5, 0.5]}
     use = {"extensions": {"KHR_texture_transform": transform}}
     scene = textured({"uri": "a.png"}, {"a.png": QUARTERS}, use)

@@ -9,7 +9,7 @@ from lxml.etree import _Element as Element
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused
 from vnn_core.meshes.dae_controllers import Controllers
-from vnn_core.meshes.dae_file import DaeFile, child, numbers, spelt, tag
+from vnn_core.meshes.dae_file import DaeFile, first, numbers, spelt, tag
 from vnn_core.meshes.dae_materials import Binding, Materials, bindings
 from vnn_core.meshes.dae_surfaces import Surface, surfaces_of
 from vnn_core.meshes.formats import check_counts
@@ -80,7 +80,7 @@ class _Reader:
             node.hidden = INVISIBLE
         for instance in element.iterchildren("{*}instance_geometry", "{*}instance_controller"):
             source = self._file.find(tag(instance).removeprefix("instance_"), instance.get("url"))
-            if source.find("{*}skin") is None:
+            if first(source, "skin") is None:
                 node.children.append(Node(pieces=self._shape(source, instance, IDENTITY)))
             else:
                 to_world = self._world[element][0]
@@ -92,30 +92,24 @@ class _Reader:
     def _shape(self, source: Element, instance: Element, to_world: np.ndarray) -> list[Piece]:
         """The pieces of a geometry or a controller, with the materials of one use of it."""
         bound = bindings(instance)
-        key = (source, bound, None if source.find("{*}skin") is None else instance)
+        key = (source, bound, None if first(source, "skin") is None else instance)
         if key in self._pieces:
             return self._pieces[key]
         geometry = self._controllers.geometry(source)
         for unsupported in geometry.iterchildren("{*}brep", "{*}convex_mesh"):
             raise Refused(f"unsupported feature: <{tag(unsupported)}> geometry")
-        self._pieces[key] = pieces = []
-        if geometry.find("{*}mesh") is not None and (
-            found := surfaces_of(child(geometry, "{*}mesh"))
-        ):
-            vertices, by_symbol = (
-                self._controllers.vertices(source, instance, to_world),
-                dict(bound),
-            )
-            for element in found:
-                check_counts(triangles=self._triangles + int(element.get("count", 0)))
-                surface, symbol = (
-                    Surface(self._file, element, vertices),
-                    element.get("material", ""),
-                )
-                self._triangles += len(surface.faces)
-                # Where nothing is bound, exporters mean the material of the symbol's own name.
-                binding = by_symbol.get(symbol, Binding(symbol))
-                pieces.append(self._materials.piece(vertices, surface, binding))
+        pieces = self._pieces[key] = list[Piece]()
+        mesh = first(geometry, "mesh")
+        if mesh is None or not (elements := surfaces_of(mesh)):
+            return pieces
+        vertices, by_symbol = self._controllers.vertices(source, instance, to_world), dict(bound)
+        for element in elements:
+            check_counts(triangles=self._triangles + int(element.get("count", 0)))
+            surface, symbol = Surface(self._file, element, vertices), element.get("material", "")
+            self._triangles += len(surface.faces)
+            # Where nothing is bound, exporters mean the material of the symbol's own name.
+            binding = by_symbol.get(symbol, Binding(symbol))
+            pieces.append(self._materials.piece(vertices, surface, binding))
         return pieces
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from lxml.etree import _Element as Element
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.dae_file import DaeFile, child, index_rows, numbers, offset, tag
+from vnn_core.meshes.dae_file import DaeFile, child, first, index_rows, numbers, offset, tag
 from vnn_core.meshes.formats import check_counts, check_holds
 from vnn_core.meshes.mesh import checked_indices
 from vnn_core.meshes.scenes import IDENTITY
@@ -29,7 +29,7 @@ class Controllers:
         vertices = self.vertices(self._base(source), instance, to_world)
         self._copied += len(vertices)
         check_counts(vertices=self._copied)
-        if (skin := source.find("{*}skin")) is not None:
+        if (skin := first(source, "skin")) is not None:
             return self._skinned(vertices, skin, instance, to_world)
         return self._morphed(vertices, child(source, "{*}morph"))
 

@@ -49,20 +49,22 @@ class DaeFile:
 
     def source(self, holder: Element, semantic: str) -> Element:
         """The <source> of one of the holder's inputs."""
-        url = child(holder, f"{{*}}input[@semantic='{semantic}']").attrib["source"]
+        url = needed_input(holder, semantic).attrib["source"]
         return self.find("source", url, holder.getparent())
 
     def table(self, source: Element, width: int) -> np.ndarray:
         """The rows of a <source>, as many columns wide."""
         accessor = child(source, "{*}technique_common/{*}accessor")
-        array = source.find("{*}float_array")
+        array = first(source, "float_array")
         if array is None:
             array = self.find("float_array", accessor.attrib["source"])
         if array not in self._tables:
             self._tables[array] = numbers(array)
         stride, start = int(accessor.get("stride", width)), int(accessor.get("offset", 0))
         # A parameter without a name is a column to skip.
-        named = [i for i, param in enumerate(accessor.iterfind("{*}param")) if param.get("name")]
+        named = [
+            i for i, param in enumerate(accessor.iterchildren("{*}param")) if param.get("name")
+        ]
         values = self._tables[array][start:]
         rows = values[: len(values) // stride * stride].reshape(-1, max(stride, 1))
         columns = named[:width] if len(named) >= width else list(range(width))
@@ -78,15 +80,30 @@ def numbers(*elements: Element) -> np.ndarray:
 
 def index_rows(holder: Element, *lists: Element) -> np.ndarray:
     """Lists of indices as rows, with a column for each offset that the holder's inputs use."""
-    stride = 1 + max(int(one.get("offset", 0)) for one in holder.iterfind("{*}input"))
+    stride = 1 + max(int(one.get("offset", 0)) for one in holder.iterchildren("{*}input"))
     indices = numbers(*lists)
     if len(indices) % stride:
         raise Refused("malformed: a list of indices stops inside a corner")
     return indices.reshape(-1, stride)
 
 
+def inputs(holder: Element, semantic: str) -> list[Element]:
+    return [one for one in holder.iterchildren("{*}input") if one.get("semantic") == semantic]
+
+
+def needed_input(holder: Element, semantic: str) -> Element:
+    if not (found := inputs(holder, semantic)):
+        raise Refused(f"malformed: <{tag(holder)}> has no {semantic} input")
+    return found[0]
+
+
 def offset(holder: Element, semantic: str) -> int:
-    return int(child(holder, f"{{*}}input[@semantic='{semantic}']").get("offset", 0))
+    return int(needed_input(holder, semantic).get("offset", 0))
+
+
+def first(element: Element, name: str) -> Element | None:
+    """As `find`, for one step and several times as fast."""
+    return next(element.iterchildren("{*}" + name), None)
 
 
 def child(element: Element, path: str) -> Element:

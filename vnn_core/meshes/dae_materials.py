@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import numpy as np
 from lxml.etree import _Element as Element
 
-from vnn_core.meshes.dae_file import DaeFile, child, numbers, spelt
+from vnn_core.meshes.dae_file import DaeFile, child, first, numbers, spelt
 from vnn_core.meshes.dae_surfaces import Surface
 from vnn_core.meshes.materials import PLAIN, Material, Texture, Wrap, srgb
 from vnn_core.meshes.scenes import Piece
@@ -34,7 +34,7 @@ def bindings(instance: Element) -> tuple[tuple[str, Binding], ...]:
 
 
 def _sets(bound: Element) -> tuple[tuple[str, str], ...]:
-    inputs = bound.iterfind("{*}bind_vertex_input")
+    inputs = bound.iterchildren("{*}bind_vertex_input")
     return tuple((one.get("semantic"), one.get("input_set")) for one in inputs)
 
 
@@ -58,10 +58,10 @@ class Materials:
     def _material(self, url: str) -> tuple[Material, Element | None]:
         """A material, and the <texture> that says how its pictures are laid on."""
         shader, effect = self._shader(url)
-        paint = shader.find("{*}diffuse")
+        paint = first(shader, "diffuse")
         if paint is None:
-            paint = shader.find("{*}emission")
-        colour, use = np.ones(3), None if paint is None else paint.find("{*}texture")
+            paint = first(shader, "emission")
+        colour, use = np.ones(3), None if paint is None else first(paint, "texture")
         if use is None and paint is not None:
             colour = _value(effect, paint, [1, 1, 1])[:3]
         texture = None if use is None else self._texture(effect, use)
@@ -133,7 +133,7 @@ def _parameter(effect: Element, sid: str) -> Element | None:
 
 def _value(effect: Element, holder: Element | None, default: list[float]) -> np.ndarray:
     """A colour or a number, given in place or as a parameter of the effect."""
-    if holder is not None and (reference := holder.find("{*}param")) is not None:
+    if holder is not None and (reference := first(holder, "param")) is not None:
         holder = _parameter(effect, reference.get("ref"))
     kinds = ("{*}color", "{*}float", "{*}float3", "{*}float4")
     values = numbers(*holder.iterchildren(*kinds)) if holder is not None else np.empty(0)
@@ -141,7 +141,7 @@ def _value(effect: Element, holder: Element | None, default: list[float]) -> np.
 
 
 def _opacity(shader: Element, effect: Element) -> float:
-    clear, factor = shader.find("{*}transparent"), shader.find("{*}transparency")
+    clear, factor = first(shader, "transparent"), first(shader, "transparency")
     if clear is None and factor is None:
         return 1
     amount = _value(effect, factor, [1])[0]

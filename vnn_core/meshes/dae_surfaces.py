@@ -6,7 +6,16 @@ import numpy as np
 from lxml.etree import _Element as Element
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.dae_file import DaeFile, child, index_rows, numbers, offset, tag
+from vnn_core.meshes.dae_file import (
+    DaeFile,
+    child,
+    index_rows,
+    inputs,
+    needed_input,
+    numbers,
+    offset,
+    tag,
+)
 from vnn_core.meshes.formats import check_counts, check_holds
 from vnn_core.meshes.mesh import checked_indices
 from vnn_core.meshes.polygons import clip_ears, fan_faces, strip_faces
@@ -25,7 +34,7 @@ class Surface:
     def __init__(self, file: DaeFile, element: Element, vertices: np.ndarray) -> None:
         self._file, self._element = file, element
         self._shared = child(element.getparent(), "{*}vertices")
-        url = child(element, "{*}input[@semantic='VERTEX']").attrib["source"]
+        url = needed_input(element, "VERTEX").attrib["source"]
         if unquote(url, "latin-1").removeprefix("#") != unquote(self._shared.get("id"), "latin-1"):
             raise Refused(f"broken reference: no <vertices> is called {url!r}")
         self._vertex_column = offset(element, "VERTEX")
@@ -33,10 +42,9 @@ class Surface:
         self.faces = checked_indices(self._at_corners(self._vertex_column), len(vertices))
 
     def input(self, semantic: str, wanted_set: str | None = None) -> Element | None:
-        path = f"{{*}}input[@semantic='{semantic}']"
-        inputs = self._element.findall(path) + self._shared.findall(path)
-        chosen = [one for one in inputs if wanted_set and one.get("set") == wanted_set]
-        return next(iter(chosen or inputs), None)
+        found = inputs(self._element, semantic) + inputs(self._shared, semantic)
+        chosen = [one for one in found if wanted_set and one.get("set") == wanted_set]
+        return next(iter(chosen or found), None)
 
     def values(self, source: Element, width: int) -> np.ndarray:
         """What an input gives at each corner of each face."""
@@ -54,8 +62,8 @@ class Surface:
     def _cut(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """The indices of every corner, and triangles that name them, unless they come in threes."""
         element, kind = self._element, tag(self._element)
-        lists = element.findall("{*}p")
-        holed = [list(rings) for rings in element.iterfind("{*}ph")]
+        lists = list(element.iterchildren("{*}p"))
+        holed = [list(rings) for rings in element.iterchildren("{*}ph")]
         corners = index_rows(element, *lists, *(ring for rings in holed for ring in rings))
         used = corners[:, self._vertex_column]
 
