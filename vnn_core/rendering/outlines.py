@@ -1,6 +1,7 @@
 """From triangles to the samples that they cover, for grey and colour views alike.
 
-A sample has one int32 key: nearness above, shade in the low byte. Samples sit at whole coordinates.
+A sample has one int32 key: nearness above, and a low byte that is the caller's to choose. Samples
+sit at whole coordinates.
 
 A wide triangle is filled row by row. One that is thinner than a sample is walked along its length,
 a sample a step. Where it misses the sample it still leaves a trace, set back so that it hides no

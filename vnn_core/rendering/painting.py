@@ -12,16 +12,11 @@ from vnn_core.rendering.cameras import DISTANCE
 from vnn_core.rendering.lanes import (
     LANES,
     Vector,
-    evens,
     helper,
     inlined,
     kernel,
     lane_numbers,
-    least,
     load,
-    most,
-    odds,
-    smallest,
     spread,
     store,
     to_float,
@@ -49,12 +44,12 @@ from vnn_core.rendering.outlines import (
     walk,
 )
 from vnn_core.rendering.textures import EVEN_BYTES, Record, mixed
+from vnn_core.rendering.tiles import TILE_HEIGHT, TILE_WIDTH, resolve
 from vnn_core.rendering.triangles import BLOCK
 
 WHITE = 0xFFFFFF
 COINCIDENT = 32 * 256  # Keys this close differ only by rounding.
 BRUSHES = 2048  # kept at a time
-TILE_WIDTH, TILE_HEIGHT = 4, 2  # The pixels that are coloured together, one in each lane.
 
 
 def paint_view(
@@ -73,7 +68,7 @@ def paint_view(
     brushes["face"][: len(paint.words)] = -1
     shades = np.empty(len(paint.words), np.float32)
     _draw(triangles, paint, camera, place, setback, LIGHT @ camera, shades, brushes, keys, words)
-    _resolve(triangles, paint, camera, place, shades, brushes, words, pixels)
+    resolve(triangles, paint, camera, place, shades, brushes, words, pixels)
 
 
 @inlined
@@ -177,7 +172,7 @@ def _draw(
         for t in range(0, count, LANES):
             set_up(table, t, queue, stride, setback)
             word, key = load(lit, t), load(queue, queue.shape[1] + t)
-            whole = (word & CUT) == 0
+            whole = (word & CUT) == 0  # A face with holes is drawn last, span by span.
             store(queue, queue.shape[1] + t, (where(whole, key, 0), word), queue.shape[1])
         _plot(queue, count, all_keys, all_words)
 
@@ -214,59 +209,3 @@ def _any_spans(table: np.ndarray, t: int, spans: np.ndarray, stride: float, setb
     for row in range(count):
         spans[2, row] = 1
     return count
-
-
-@kernel
-def _resolve(
-    triangles: np.ndarray,
-    paint: Paint,
-    camera: np.ndarray,
-    place: np.ndarray,
-    shades: np.ndarray,
-    brushes: np.ndarray,
-    words: np.ndarray,
-    pixels: np.ndarray,
-) -> None:
-    """Average each 2 x 2 block. A face is coloured once, in the middle of the samples it has."""
-    frame, placing, stride, texels = (
-        as_tuples(camera),
-        as_placing(place),
-        words.shape[1],
-        paint.texels,
-    )
-    lanes = to_int(lane_numbers())
-    down, across = to_float(lanes >> 2) * 2, to_float(lanes & 3) * 2
-    tiles = np.empty(stride + LANES, np.int32)
-    for y in range(0, 2 * len(pixels), 2 * TILE_HEIGHT):
-        for x in range(0, stride, LANES):
-            at = y * stride + x
-            upper = load(words, at), load(words, at + 2 * stride)
-            lower = load(words, at + stride), load(words, at + 3 * stride)
-            a, b = evens(upper[0], upper[1]), odds(upper[0], upper[1])
-            c, d = evens(lower[0], lower[1]), odds(lower[0], lower[1])
-            outer, whole = spread(0), spread(0)
-            for sample in (a, b, c, d):
-                colour = most(sample, 0)
-                outer, whole = outer + (colour & EVEN_BYTES), whole + colour
-            while True:
-                word = smallest(least(least(a, b), least(c, d)))
-                if word >= 0:
-                    break
-                in_a, in_b = where(a == word, 1, 0), where(b == word, 1, 0)
-                in_c, in_d = where(c == word, 1, 0), where(d == word, 1, 0)
-                a, b = where(a == word, 0, a), where(b == word, 0, b)
-                c, d = where(c == word, 0, c), where(d == word, 0, d)
-                count = in_a + in_b + in_c + in_d
-                share = 1 / most(count, 1)
-                middle_y, middle_x = (in_c + in_d) * share + y, (in_b + in_d) * share + x
-                brush = brush_for(word & FACE, brushes, shades, paint, triangles, frame, placing)
-                colour = colour_at(brush, texels, middle_y + down, middle_x + across)[0]
-                outer = outer + (colour & EVEN_BYTES) * to_int(count)
-                whole = whole + colour * to_int(count)
-            green = whole - outer  # Summed apart from red and blue, so that none spills over.
-            store(tiles, x, (outer + 0x20002 >> 2 & EVEN_BYTES | green + 0x200 >> 2 & 0xFF00,), 0)
-        for row in range(y // 2, min(y // 2 + TILE_HEIGHT, len(pixels))):
-            for column in range(pixels.shape[1]):
-                pixel = tiles[np.uint64((column >> 2 << 3) + (row & 1) * 4 + (column & 3))]
-                pixels[row, column, 0], pixels[row, column, 1] = pixel & 255, pixel >> 8 & 255
-                pixels[row, column, 2] = pixel >> 16
