@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch
-from vnn_core.catalogs.names import distinct_names
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused, Unavailable
@@ -144,15 +143,13 @@ class _Batch:
 
 
 def parts_of(fetched: Fetched, every: bool) -> tuple[list[Part], list[str]]:
-    """Parts with names that differ, or else why there are none. The whole is kept either way."""
+    """A file's parts, or else why there are none. The whole is kept either way."""
     try:
-        parts = fetched.parts(every)
+        return fetched.parts(every), []
     except Unavailable:
         raise
     except Refused as refusal:
         return [], [f"its separate parts: {refusal}"]
-    names = distinct_names([part.name or "part" for part in parts])
-    return [part._replace(name=name) for part, name in zip(parts, names, strict=True)], []
 
 
 def colours_of(mesh: Mesh, needed: bool = False) -> tuple[str | None, list[str]]:
