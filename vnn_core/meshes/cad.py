@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -56,7 +56,7 @@ class Style(NamedTuple):
 
 
 # By `hash(shape)`, which is of the shape's address and place. Shapes have no `==`.
-Styles = Mapping[int, Style]
+Styles = Mapping[Hashable, Style]
 StyledFace = tuple[TopoDS_Shape, Style]
 Patch = tuple[np.ndarray, np.ndarray]  # vertices and triangles
 

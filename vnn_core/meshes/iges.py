@@ -148,7 +148,9 @@ class _Assembly:
             if self._reader.TransferOne(self._numbers[entity]):
                 results = IGESToBRep_CurveAndSurface()
                 results.SetTransferProcess(self._reader.WS().TransferReader().TransientProcess())
-                styles = {hash(results.GetShapeResult(r)): Style(_material(r)) for r in records}
+                styles: cad.Styles = {
+                    hash(results.GetShapeResult(r)): Style(_material(r)) for r in records
+                }
                 shape = self._reader.Shape(self._reader.NbShapes())
                 self._bodies[entity] = list(cad.styled_faces(shape, styles, Style()))
         return self._bodies[entity]
@@ -197,7 +199,7 @@ def _sewn(faces: list[StyledFace]) -> list[StyledFace]:
     for face, _ in faces:
         sewing.Add(face)
     sewing.Perform()
-    styles = {hash(sewing.Modified(face)): style for face, style in faces}
+    styles: cad.Styles = {hash(sewing.Modified(face)): style for face, style in faces}
     whole = sewing.SewedShape()
     if whole.IsNull():
         return faces
