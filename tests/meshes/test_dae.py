@@ -90,6 +90,14 @@ def test_opacity(first, second, opacities):
     assert sorted(piece.material.opacity for piece in pieces(scene)) == opacities
 
 
+@pytest.mark.parametrize(("tool", "opacities"), [("any", [0, 1]), ("FBX COLLADA exporter", [1, 1])])
+def test_a_clear_material_beside_a_bare_object(tool, opacities):
+    head = f"<asset><contributor><authoring_tool>{tool}</authoring_tool></contributor></asset>"
+    nodes = BOUND % "m" + '<node><instance_geometry url="#g"/></node>'
+    scene = read(nodes, head + material(clear("A_ONE", "1 1 1 1", 0)))
+    assert sorted(piece.material.opacity for piece in pieces(scene)) == opacities
+
+
 def test_vertex_colours():
     (piece,) = pieces(read(semantic="COLOR"))
     assert piece.colours() == pytest.approx(SQUARE[piece.faces])

@@ -27,9 +27,8 @@ class DaeFile:
         self._tables: dict[Element, np.ndarray] = {}
 
     @cached_property
-    def is_linear(self) -> bool:
-        """Whether materials' colours are in linear light, as Blender's are. Others give sRGB."""
-        return "Blender" in self.root.findtext("{*}asset/{*}contributor/{*}authoring_tool", "")
+    def exporter(self) -> str:
+        return self.root.findtext("{*}asset/{*}contributor/{*}authoring_tool", "")
 
     def has(self, kind: str, url: str) -> bool:
         return (kind, url.removeprefix("#")) in self._by_id

@@ -16,6 +16,7 @@ from vnn_core.meshes.surfaces import blended, later, moved_uv, optional, rgb
 
 _SHADERS = [f"{{*}}{name}" for name in ("phong", "blinn", "lambert", "constant")]
 _WRAPS: dict[str, Wrap] = {"MIRROR": "mirror", "CLAMP": "clamp", "BORDER": "clamp"}
+_ONCE_INVERTED = ("FBX COLLADA exporter", "SketchUp", "Illusoft")
 _LUMINANCE = (0.212671, 0.71516, 0.072169)
 
 
@@ -65,7 +66,8 @@ class Materials:
         if use is None and paint is not None:
             colour = _value(effect, paint, [1, 1, 1])[:3]
         texture = None if use is None else self._texture(effect, use)
-        shown = rgb(srgb(colour) if self._file.is_linear else colour)
+        is_linear = "Blender" in self._file.exporter  # other writers give sRGB
+        shown = rgb(srgb(colour) if is_linear else colour)
         if (mask_use := shader.find("{*}transparent/{*}texture")) is None:
             opacity = _opacity(shader, effect)
             if opacity < 1 and self._is_inverted:
@@ -89,8 +91,10 @@ class Materials:
             if (found := later(self._shader, url)())
             and found[0].find("{*}transparent/{*}texture") is None
         ]
-        all_have_materials = all(used)
-        return all_have_materials and min(opacities, default=1) <= 0 and max(opacities) < 1
+        if min(opacities, default=1) > 0 or max(opacities) >= 1:
+            return False
+        # What has no material is opaque, which settles it unless the exporter is a known one.
+        return all(used) or any(name in self._file.exporter for name in _ONCE_INVERTED)
 
     def _shader(self, url: str) -> tuple[Element, Element]:
         """A material's shader, and the effect that holds it."""
