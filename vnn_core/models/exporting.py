@@ -22,7 +22,7 @@ def export_encoder(network: ViewNetwork) -> bytes:
     if isinstance(network.body, TokenEncoder):
         _ready_for_int8(network, network.body.vit.blocks)
     try:
-        plain = trace(network, probes[:1], free_axis=1, with_weights=True)
+        plain = trace(network, probes[:2], free_axes=2, with_weights=True)
         for graph in (quantised(plain), plain):
             session = open_session(graph)
             found = np.concatenate([session.run(None, {"x": p[None].numpy()})[0] for p in probes])

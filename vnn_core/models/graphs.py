@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 
-def trace(module: nn.Module, example: Tensor, free_axis: int, with_weights: bool) -> bytes:
-    """A graph with the input `x`. Weights that are left out become inputs, by their names."""
+def trace(module: nn.Module, example: Tensor, free_axes: int, with_weights: bool) -> bytes:
+    """A graph with the input `x`, whose first axes are free. Weights left out become inputs."""
     graph = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
@@ -22,7 +22,7 @@ def trace(module: nn.Module, example: Tensor, free_axis: int, with_weights: bool
             dynamo=False,
             opset_version=20,
             input_names=["x"],
-            dynamic_axes={"x": {free_axis: "free"}},
+            dynamic_axes={"x": {axis: f"free{axis}" for axis in range(free_axes)}},
             export_params=with_weights,
             do_constant_folding=with_weights,
         )

@@ -29,7 +29,7 @@ def head_runner(config: HeadConfig, weights: Arrays, view_count: int) -> RunHead
         from vnn_core.models.graphs import trace
 
         example = torch.zeros(2, view_count, len(weights["centre"]))
-        return trace(_load(config, weights), example, free_axis=0, with_weights=False)
+        return trace(_load(config, weights), example, free_axes=1, with_weights=False)
 
     # The weights are inputs of the graph, so one small graph serves every retrained model.
     shapes = {name: array.shape for name, array in weights.items()}

@@ -72,13 +72,13 @@ def _weights(shelf: Shelf) -> bytes:
 
 def _pictures(shelf: Shelf) -> bytes:
     example = torch.zeros(1, 3, SIGLIP.size, SIGLIP.size)
-    return quantised(trace(_picture_tower(shelf), example, free_axis=0, with_weights=True))
+    return quantised(trace(_picture_tower(shelf), example, free_axes=1, with_weights=True))
 
 
 def _words(shelf: Shelf) -> bytes:
     tower = _Tower(transformers.SiglipTextModel, _state("text_model", shelf))
     example = torch.ones(1, SIGLIP.tokens, dtype=torch.int64)
-    return trace(tower, example, free_axis=0, with_weights=True)
+    return trace(tower, example, free_axes=1, with_weights=True)
 
 
 def _tokenizer(shelf: Shelf) -> bytes:

@@ -33,7 +33,10 @@ def _is_plain_block(block: nn.Module) -> bool:
 
 
 class TokenEncoder(nn.Module):
-    """Maps normalised images, and the pixels behind them, to the class token and a mean patch."""
+    """Maps normalised images, and the pixels behind them, to the class token and a mean patch.
+
+    The tokens of all the images lie in one row, so that each weight is used in one large product.
+    """
 
     background: Tensor  # (blocks, keys and values, tokens, width)
 
@@ -54,32 +57,20 @@ class TokenEncoder(nn.Module):
             tokens = block(tokens)
 
     def forward(self, images: Tensor, pixels: Tensor) -> Tensor:
-        vit, used = self.vit, self._used(pixels)
-        length, prefix = self.background.shape[2], vit.num_prefix_tokens
-        order = (torch.arange(length, device=used.device) + length * (~used).long()).argsort(1)
-        count = used.long().sum(1).max()
-        live, idle = order[:, :count], order[:, count:]
-        rows = torch.arange(len(order), device=used.device)[:, None]
-        tokens, used = self._embed(images)[rows, live], used[rows, live][..., None]
-
-        def with_background(computed: Tensor, background: Tensor) -> Tensor:
-            background = background.to(computed.dtype)  # under autocast
-            if len(order) > 1:  # Views with fewer patches are padded with blank ones.
-                computed = computed.where(used, functional.embedding(live, background))
-            return torch.cat([computed, functional.embedding(idle, background)], 1)
-
-        for block, background in zip(vit.blocks, self.background.unbind(), strict=True):
+        vit, packing = self.vit, _Packing(self._used(pixels))
+        tokens = packing.pack(self._embed(images))
+        *inner, (last, last_background) = zip(vit.blocks, self.background.unbind(), strict=True)
+        for block, background in inner:
             queries, *memory = _project(block, tokens)
-            if block is vit.blocks[-1]:  # Only the class token passes through the last block.
-                patches, tokens, queries = tokens[:, prefix:], tokens[:, :1], queries[:, :1]
-            keys, values = map(with_background, memory, background.unbind())
-            attend = _FusedAttention.apply if torch.onnx.is_in_onnx_export() else _attend
-            mixed = attend(queries, keys, values, block.attn.num_heads)
-            tokens = tokens + block.ls1(block.attn.proj(mixed))
-            tokens = tokens + block.ls2(block.mlp(block.norm2(tokens)))
-        share = used[:, prefix:].to(tokens.dtype)
-        mean_patch = (vit.norm(patches) * share).sum(1) / share.sum(1).clamp(min=1)
-        return torch.cat([vit.norm(tokens[:, 0]), mean_patch], 1)
+            mixed = packing.attend(block, packing.padded(queries), memory, background)
+            tokens = _finish(block, tokens, packing.unpadded(mixed))
+        # Only the class token passes through the last block.
+        queries, *memory = _project(last, tokens)
+        mixed = packing.attend(last, packing.firsts(queries), memory, last_background)
+        summary = vit.norm(_finish(last, packing.firsts(tokens), mixed))[:, 0]
+        share = packing.is_token[:, vit.num_prefix_tokens :, None].to(tokens.dtype)
+        patches = packing.padded(vit.norm(tokens))[:, vit.num_prefix_tokens :]
+        return torch.cat([summary, (patches * share).sum(1) / share.sum(1).clamp(min=1)], 1)
 
     def _embed(self, images: Tensor) -> Tensor:
         return self.vit.norm_pre(self.vit._pos_embed(self.vit.patch_embed(images)))
@@ -88,6 +79,51 @@ class TokenEncoder(nn.Module):
         darkest = -functional.max_pool2d(-pixels.amin(1, True), self.vit.patch_embed.patch_size)
         darkest = functional.pad(darkest.flatten(1), (self.vit.num_prefix_tokens, 0))
         return darkest < (BLANK_LEVEL if self.drop_blank else torch.inf)
+
+
+class _Packing:
+    """Where the used tokens of some images (B, L) lie when they are packed as (1, T, width)."""
+
+    def __init__(self, used: Tensor) -> None:
+        counts, length = used.long().sum(1), used.shape[1]
+        self._starts = (counts.cumsum(0) - counts)[:, None]
+        self._used = used.flatten().nonzero()[:, 0]
+        slots = torch.arange(counts.max(), device=used.device)
+        self.is_token = slots < counts[:, None]  # of the padded layout
+        self._padded = self._starts + slots * self.is_token
+        self._unpadded = self.is_token.flatten().nonzero()[:, 0]
+        # Rows of the background followed by the packed tokens.
+        own = length + self._starts + used.long().cumsum(1) - 1
+        self._whole = own.where(used, torch.arange(length, device=used.device))
+
+    def pack(self, tokens: Tensor) -> Tensor:
+        return _rows(tokens, self._used[None])
+
+    def padded(self, packed: Tensor) -> Tensor:
+        return _rows(packed, self._padded)
+
+    def unpadded(self, padded: Tensor) -> Tensor:
+        return _rows(padded, self._unpadded[None])
+
+    def firsts(self, packed: Tensor) -> Tensor:
+        return _rows(packed, self._starts)
+
+    def whole(self, packed: Tensor, background: Tensor) -> Tensor:
+        """(B, L, width), with the background where a token is not used."""
+        return _rows(torch.cat([background[None].to(packed.dtype), packed], 1), self._whole)
+
+    def attend(self, block: Block, queries: Tensor, memory: list[Tensor], kept: Tensor) -> Tensor:
+        attend = _FusedAttention.apply if torch.onnx.is_in_onnx_export() else _attend
+        return attend(queries, *map(self.whole, memory, kept.unbind()), block.attn.num_heads)
+
+
+def _rows(tokens: Tensor, rows: Tensor) -> Tensor:
+    return functional.embedding(rows, tokens.reshape(-1, int(tokens.shape[-1])))
+
+
+def _finish(block: Block, tokens: Tensor, mixed: Tensor) -> Tensor:
+    tokens = tokens + block.ls1(block.attn.proj(mixed))
+    return tokens + block.ls2(block.mlp(block.norm2(tokens)))
 
 
 def _project(block: Block, tokens: Tensor) -> tuple[Tensor, ...]:
