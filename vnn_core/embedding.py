@@ -60,7 +60,7 @@ class Embedder:
         return load_model(self.store, self.model_id) if self.model_id else None
 
     @cached_property
-    def encoder(self) -> Callable[[np.ndarray], np.ndarray]:
+    def encoder(self) -> Callable[[np.ndarray, int], np.ndarray]:
         from vnn_core.models.encoders import open_encoder
 
         return open_encoder(
@@ -109,5 +109,5 @@ class Embedder:
 
     def _encode(self, views: np.ndarray) -> np.ndarray:
         with self._on_device:
-            features = self.encoder(views.reshape(-1, *views.shape[2:]))
+            features = self.encoder(views.reshape(-1, *views.shape[2:]), views.shape[1])
         return features.reshape(*views.shape[:2], -1)

@@ -96,7 +96,9 @@ def reproduce(
         return reproduce_mi3dor(job, source, photos, task or 40, run, config, up, workers)
     entry, listing = open_catalog(job, source, up=up)
     data_set = _recognise(listing)
-    rig = {"render": {"rig": "dodecahedron80"}} if data_set == "ShapeNetCore55 perturbed" else {}
+    rig: dict[str, dict[str, object]] = {"encoder": {"most_views": None}}
+    if data_set == "ShapeNetCore55 perturbed":
+        rig["render"] = {"rig": "dodecahedron80"}
     base = load_recipe(preset, config, rig)
     ingest(job, entry, base.render, listing)
     shapes = readable_shapes(job.store, [entry.catalog])

@@ -57,7 +57,8 @@ def train_loop(config: dict[str, Any]) -> str:
     rank, workers = context.get_world_rank(), context.get_world_size()
     torch.set_num_threads(config["threads"])
     # Before the group forms: its collectives give up on a worker that is minutes behind.
-    read = read_features if settings.frozen else read_views
+    seen = job.recipe.model_spec().views
+    read = read_features if settings.frozen else partial(read_views, views=seen)
     inputs = LocalRows(partial(read, job.store), job.refs)
     join_process_group(rank, workers, device)
 

@@ -7,11 +7,10 @@ from torch import distributed
 
 from tests.models.shapes import clustered, cosines, rendered
 from vnn_core.models import devices
-from vnn_core.models.config import EncoderConfig, ModelSpec
+from vnn_core.models.config import SIGLIP, EncoderConfig, ModelSpec
 from vnn_core.models.encoding import ViewEncoder
 from vnn_core.models.model import Model
 from vnn_core.models.presets import PRESETS, load_recipe
-from vnn_core.models.siglip import SiglipPictures
 from vnn_core.training import trainer as training
 from vnn_core.training.trainer import Trainer
 
@@ -50,7 +49,7 @@ def test_a_view_does_not_depend_on_its_batch():
 
 def test_siglip_tells_pictures_apart_as_it_does_on_a_cpu():
     pictures = rendered(8, classes=8)[0][:, 1]
-    on_cpu, on_gpu = (SiglipPictures(device)(pictures) for device in ("cpu", "cuda"))
+    on_cpu, on_gpu = (ViewEncoder(SIGLIP, device=device)(pictures) for device in ("cpu", "cuda"))
     assert cosines(on_cpu[:, None], on_gpu).argmax(1).tolist() == list(range(8))
     assert cosines(on_cpu, on_gpu).min() > 0.9
 

@@ -13,50 +13,58 @@ ENCODER_VERSION = 1
 # Raise it when the same model and features would give other descriptors or rankings.
 DESCRIPTOR_VERSION = 1
 FORMAT_VERSION = 1
+_SCALES = {"base": 3, "large": 10}
 
 
 def weights_digest(weights: bytes) -> str:
     return hashlib.sha256(weights).hexdigest()
 
 
-class EncoderConfig(Settings):
-    """A timm network and its preprocessing. The name's tag fixes the pixel mean and deviation."""
+class _Encoder(Settings):
+    """What every encoder's spec says."""
 
-    # A plain name only: a model's JSON comes from a store, and must not point at other sources.
-    name: str = Field("vit_small_patch14_dinov2.lvd142m", pattern=r"^\w[\w.-]*$")
+    name: str
     size: int = Field(168, ge=14, le=1024)
+    most_views: PositiveInt | None = optional(None)
     # "tokens" needs a plain vision transformer; with any other network it means "pooled".
     pooling: Literal["tokens", "pooled", "first-fc"] = "tokens"
     drop_blank: bool = True
     pretrained: bool = True
     weights: str | None = None
 
-    cost: ClassVar[int] = 1  # of one view, roughly, in views of the default encoder
-
     def views(self, count: int) -> list[int]:
-        """Which of a shape's `count` views it encodes."""
-        return list(range(count))
+        """Which of a shape's `count` views it encodes: evenly spaced, from the second."""
+        if not self.most_views or self.most_views >= count:
+            return list(range(count))
+        return [1 + turn * count // self.most_views for turn in range(self.most_views)]
 
     def identity(self, count: int) -> tuple[object, ...]:
         """What the name of its features holds, beside the name of the `count` views."""
         return ENCODER_VERSION, self
 
+    @property
+    def cost(self) -> float:
+        """Of one view, roughly, in views of a small transformer at 168 pixels."""
+        scale = next((times for word, times in _SCALES.items() if word in self.name), 1)
+        return scale * (self.size / 168) ** 2
 
-class SiglipConfig(Settings):
+
+class EncoderConfig(_Encoder):
+    """A timm network and its preprocessing. The name's tag fixes the pixel mean and deviation."""
+
+    # A plain name only: a model's JSON comes from a store, and must not point at other sources.
+    name: str = Field("vit_small_patch14_dinov2.lvd142m", pattern=r"^\w[\w.-]*$")
+
+
+class SiglipConfig(_Encoder):
     """SigLIP, which puts pictures and words in one space."""
 
-    name: ClassVar[str] = "google/siglip-base-patch16-224"
-    size: ClassVar[int] = 224
+    name: Literal["google/siglip-base-patch16-224"] = "google/siglip-base-patch16-224"
+    size: int = 224
+    most_views: PositiveInt | None = 4
+
     tokens: ClassVar[int] = 64
     width: ClassVar[int] = 768
-    cost: ClassVar[int] = 8
-
-    def views(self, count: int) -> list[int]:
-        """It is costly, so it takes four, from all round."""
-        return [1 + turn * count // 4 for turn in range(4)] if count >= 8 else list(range(count))
-
-    def identity(self, count: int) -> tuple[object, ...]:
-        return self.name, self.views(count)
 
 
 SIGLIP = SiglipConfig()
@@ -83,10 +91,14 @@ class HeadConfig(Settings):
 
 
 class RankingConfig(Settings):
-    """How the best matches of the index are ranked again."""
+    """How a query is asked. Nothing is learnt from these, so they change with no training."""
 
     shortlist: int = Field(100, ge=1, le=2000)
     diffusion: float = Field(0.95, ge=0, lt=1)
+    # For a photo: what the cosine of its descriptor and a shape's weighs, beside 1 for the right
+    # class; and the cosines at which it begins to be, and surely is, a picture of that very shape.
+    likeness_weight: float = optional(0.25, ge=0)
+    very_shape: tuple[float, float] = optional((0.48, 0.58))
 
 
 class ModelSpec(Settings):
@@ -99,10 +111,16 @@ class ModelSpec(Settings):
     classes: tuple[str, ...] = ()
     ranking: RankingConfig = RankingConfig()
 
+    @property
+    def views(self) -> list[int]:
+        """Those of the rig that are encoded."""
+        return self.encoder.views(self.render.view_count)
+
     @model_validator(mode="after")
     def _grams_fit_the_rig(self) -> Self:
-        if self.head and max(self.head.sizes) > self.render.view_count:
-            raise ValueError(f"an n-gram size exceeds the {self.render.view_count} views")
-        if self.head and self.render.view_count % self.head.sequences:
-            raise ValueError(f"sequences must divide the {self.render.view_count} views evenly")
+        count = len(self.views)
+        if self.head and max(self.head.sizes) > count:
+            raise ValueError(f"an n-gram size exceeds the {count} views")
+        if self.head and count % self.head.sequences:
+            raise ValueError(f"sequences must divide the {count} views evenly")
         return self

@@ -1,25 +1,18 @@
-"""The encoder behind each spec, and its files."""
+"""The files of an encoder, and the encoder behind a spec."""
 
 from contextlib import suppress
-from importlib import import_module
-from typing import Protocol, cast
+from typing import TYPE_CHECKING
 
-from vnn_core.models.config import EncoderConfig, EncoderSpec, SiglipConfig
-from vnn_core.models.encoding import Encode
+from vnn_core.errors import VnnError
+from vnn_core.models.config import ENCODER_VERSION, EncoderSpec, SiglipConfig, weights_digest
 from vnn_core.models.model import Model
 from vnn_core.models.shelf import MACHINE, WEIGHTS, NoGraph, Part, Shelf
+from vnn_core.settings import fingerprint
 
-KINDS = {EncoderConfig: "vnn_core.models.encoding", SiglipConfig: "vnn_core.models.siglip"}
+if TYPE_CHECKING:
+    from vnn_core.models.encoding import ViewEncoder
 
-
-class Kind(Protocol):
-    """What each module of `KINDS` defines. `tuned` are the encoder's weights in a model."""
-
-    def parts(self, spec: EncoderSpec, tuned: bytes | None) -> list[Part]: ...
-
-    def load(
-        self, spec: EncoderSpec, tuned: bytes | None, threads: int | None, device: str, shelf: Shelf
-    ) -> Encode: ...
+GRAPH_VERSION = 2  # Raise it when the same features come from a better graph.
 
 
 def open_encoder(
@@ -28,13 +21,23 @@ def open_encoder(
     threads: int | None = None,
     device: str = "cpu",
     shelf: Shelf = MACHINE,
-) -> Encode:
+) -> "ViewEncoder":
     """A tuned encoder's weights come from the model. For a store, pass its `StoreShelf`."""
-    return _kind(spec).load(spec, _tuned(spec, model), threads, device, shelf)
+    from vnn_core.models.encoding import ViewEncoder
+
+    return ViewEncoder(spec, _tuned(spec, model), threads, device, shelf=shelf)
 
 
 def encoder_parts(spec: EncoderSpec, model: Model | None = None) -> list[Part]:
-    return _kind(spec).parts(spec, _tuned(spec, model))
+    """Its graph, its weights unless they are random or a model's own, and SigLIP's words."""
+    parts = [graph := graph_part(spec, _tuned(spec, model))]
+    if graph.from_hub:
+        parts.append(weights_part(spec))
+    if isinstance(spec, SiglipConfig):
+        from vnn_core.models.siglip import part
+
+        parts += [part("words"), part("tokenizer")]
+    return parts
 
 
 def keep_encoder(spec: EncoderSpec, model: Model | None, shelf: Shelf, on_torch: bool) -> None:
@@ -45,9 +48,36 @@ def keep_encoder(spec: EncoderSpec, model: Model | None, shelf: Shelf, on_torch:
                 shelf.keep(part)
 
 
-def _kind(spec: EncoderSpec) -> Kind:
-    return cast(Kind, import_module(KINDS[type(spec)]))
+def graph_part(spec: EncoderSpec, tuned: bytes | None) -> Part:
+    def export(shelf: Shelf) -> bytes:
+        from vnn_core.models.exporting import export_encoder
+        from vnn_core.models.network import ViewNetwork
+
+        check_weights(spec, tuned)
+        return export_encoder(ViewNetwork(spec, tuned, shelf))
+
+    name = fingerprint(spec.model_dump(exclude={"most_views"}), ENCODER_VERSION, GRAPH_VERSION)
+    return Part(spec.name, f"graph-{name}", export, spec.pretrained and not spec.weights)
+
+
+def weights_part(spec: EncoderSpec) -> Part:
+    def download(shelf: Shelf) -> bytes:
+        if isinstance(spec, SiglipConfig):
+            from vnn_core.models.siglip_export import picture_weights
+
+            return picture_weights(shelf)
+        from vnn_core.models.network import download_weights
+
+        return download_weights(spec.name, shelf.revision(spec.name))
+
+    return Part(spec.name, WEIGHTS, download)
+
+
+def check_weights(spec: EncoderSpec, weights: bytes | None) -> None:
+    if spec.weights != (weights and weights_digest(weights)):
+        raise VnnError(f"these are not the weights of {spec.name} that the model names")
 
 
 def _tuned(spec: EncoderSpec, model: Model | None) -> bytes | None:
-    return model.encoder_weights if model and model.spec.encoder == spec else None
+    is_own = model and spec.weights and model.spec.encoder.weights == spec.weights
+    return model.encoder_weights if model and is_own else None

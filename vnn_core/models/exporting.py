@@ -1,6 +1,5 @@
 """An encoder as the fastest ONNX graph that agrees with it."""
 
-import numpy as np
 import torch
 from timm.layers import LayerScale, Mlp
 from torch import Tensor, nn
@@ -15,7 +14,7 @@ MIN_COSINE = 0.97
 
 
 def export_encoder(network: ViewNetwork) -> bytes:
-    """The fastest graph of one view that agrees with the network."""
+    """The fastest graph of a few views that agrees with the network."""
     probes = probe_views(network.config.size, 3)
     with torch.no_grad():
         expected = network(probes)
@@ -25,7 +24,7 @@ def export_encoder(network: ViewNetwork) -> bytes:
         plain = trace(network, probes[:2], free_axes=2, with_weights=True)
         for graph in (quantised(plain), plain):
             session = open_session(graph)
-            found = np.concatenate([session.run(None, {"x": p[None].numpy()})[0] for p in probes])
+            found = session.run(None, {"x": probes.numpy()})[0]
             if torch.cosine_similarity(torch.from_numpy(found), expected).min() > MIN_COSINE:
                 return graph
     except Exception as error:  # exporter and runtime share no error class
@@ -37,11 +36,14 @@ def export_encoder(network: ViewNetwork) -> bytes:
 def _ready_for_int8(network: ViewNetwork, blocks: nn.Sequential) -> None:
     """Rescale a transformer's weights, so that the same function rounds better and runs faster.
 
-    Outlying channels of each norm move half way into the next layer's weights (SmoothQuant), and
-    each layer scale moves into the layer before it.
+    Outlying channels of each norm and activation move half way into the next layer's weights
+    (SmoothQuant), and each layer scale moves into the layer before it.
     """
     pairs = [(block.norm1, block.attn.qkv) for block in blocks]
-    pairs += [(block.norm2, block.mlp.fc1) for block in blocks if type(block.mlp) is Mlp]
+    for block in blocks:
+        if type(mlp := block.mlp) is Mlp:
+            mlp.drop1 = LayerScale(mlp.fc2.in_features, init_values=1)
+            pairs += [(block.norm2, mlp.fc1), (mlp.drop1, mlp.fc2)]
     peaks: dict[nn.Module, Tensor] = {}
     hooks = [
         norm.register_forward_hook(lambda norm, _, y: peaks.update({norm: y.abs().amax((0, 1))}))

@@ -11,6 +11,8 @@ from vnn_core.errors import VnnError
 from vnn_core.models.apart import call_apart
 
 PINS = {
+    "vit_base_patch14_reg4_dinov2.lvd142m": "3b06466a5548c52b8b98822e1390987695fcbf82",
+    "vit_large_patch14_reg4_dinov2.lvd142m": "f3c408e77602bb412aa65fb03dfa0d5f95cb3832",
     "vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
     "efficientnet_b0.ra_in1k": "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
     "efficientnet_b1.ra4_e3600_r240_in1k": "4e4a9c08eee4bdb118d69d27f87ace8fdf3fc743",

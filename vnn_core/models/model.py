@@ -105,4 +105,4 @@ class Model:
         from vnn_core.models.head_runner import head_runner
 
         assert self.spec.head
-        return head_runner(self.spec.head, self.head_weights, self.spec.render.view_count)
+        return head_runner(self.spec.head, self.head_weights, len(self.spec.views))

@@ -5,10 +5,11 @@ import timm
 import torch
 from timm.models import group_parameters
 from torch import Tensor, nn
+from torch.nn import functional
 
 from vnn_core.errors import VnnError
-from vnn_core.models.config import EncoderConfig
-from vnn_core.models.encoding import weights_part
+from vnn_core.models.config import EncoderSpec, SiglipConfig
+from vnn_core.models.encoders import weights_part
 from vnn_core.models.hub import downloading, timm_source
 from vnn_core.models.shelf import MACHINE, Shelf
 from vnn_core.models.tokens import TokenEncoder, is_plain_transformer
@@ -21,12 +22,12 @@ class ViewNetwork(nn.Module):
     std: Tensor
 
     def __init__(
-        self, config: EncoderConfig, weights: bytes | None = None, shelf: Shelf = MACHINE
+        self, config: EncoderSpec, weights: bytes | None = None, shelf: Shelf = MACHINE
     ) -> None:
         super().__init__()
         self.config = config
         from_hub = config.pretrained and weights is None
-        backbone = _create(config, shelf.read(weights_part(config.name)) if from_hub else None)
+        backbone = _create(config, shelf.read(weights_part(config)) if from_hub else None)
         for name in ("mean", "std"):
             value = torch.tensor(backbone.pretrained_cfg[name]).view(1, -1, 1, 1) * 255
             self.register_buffer(name, value, persistent=False)
@@ -45,9 +46,10 @@ class ViewNetwork(nn.Module):
         images = self._normalise(pixels)
         if images.is_cuda:  # the layout that tensor cores convolve in
             images = images.contiguous(memory_format=torch.channels_last)
-        if isinstance(self.body, TokenEncoder):
-            return self.body(images, pixels)
-        return self.body(images)
+        if not isinstance(self.body, TokenEncoder):
+            return self.body(images)
+        features = self.body(images, pixels)
+        return functional.normalize(features) if isinstance(self.config, SiglipConfig) else features
 
     @property
     def has_fixed_shapes(self) -> bool:
@@ -101,17 +103,20 @@ def download_weights(name: str, revision: str) -> bytes:
     return safetensors.torch.save({key: value.contiguous().clone() for key, value in state.items()})
 
 
-def _create(config: EncoderConfig, pretrained: bytes | None) -> nn.Module:
-    if not timm.is_model(config.name):
-        raise VnnError(f"timm has no encoder named {config.name}")
+def _create(config: EncoderSpec, pretrained: bytes | None) -> nn.Module:
+    name, options = config.name, dict[str, object]()
+    if isinstance(config, SiglipConfig):
+        name, options = "vit_base_patch16_siglip_224", {"act_layer": "gelu_tanh"}
+    if not timm.is_model(name):
+        raise VnnError(f"timm has no encoder named {name}")
     try:
-        fixed = getattr(timm.get_pretrained_cfg(config.name), "fixed_input_size", False)
-        options: dict[str, object] = {"img_size": config.size} if fixed else {}
+        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            options["img_size"] = config.size
         if pretrained:
             options["pretrained_cfg_overlay"] = {"state_dict": safetensors.torch.load(pretrained)}
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # Random weights, where asked for, are the same on every worker.
-            backbone = timm.create_model(config.name, bool(pretrained), num_classes=0, **options)
+            backbone = timm.create_model(name, bool(pretrained), num_classes=0, **options)
     except Exception as error:  # timm's networks share no error class
         raise VnnError(f"cannot load the encoder {config.name}: {error}") from error
     backbone.pretrained_cfg.pop("state_dict", None)  # a second copy of the weights

@@ -17,7 +17,7 @@ from vnn_core.settings import Settings, optional
 
 
 class Recipe(Settings):
-    """Every choice between a mesh and a ranking."""
+    """Every choice between a mesh and a ranking. As it stands, it is the preset `ring12`."""
 
     render: RenderRecipe = RenderRecipe()
     encoder: EncoderConfig = EncoderConfig()
@@ -35,6 +35,17 @@ class Recipe(Settings):
             classes=tuple(classes or ()),
             ranking=self.ranking,
         )
+
+    def learnt(self) -> "Recipe":
+        """Without the settings of queries: what a model's weights and statistics depend on."""
+        return self.model_copy(update={"ranking": RankingConfig()})
+
+
+def _few_views(encoder: str, size: int, views: int) -> Recipe:
+    return Recipe(
+        encoder=EncoderConfig(name=encoder, size=size, most_views=views),
+        head=HeadConfig(rectify=True, sizes=(1, 2, 3)),
+    )
 
 
 def _paper(encoder: str) -> Recipe:
@@ -65,7 +76,10 @@ def _paper(encoder: str) -> Recipe:
 
 
 PRESETS = {
-    "default": Recipe(),
+    "default": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 126, 4),
+    "fast": _few_views("vit_small_patch14_dinov2.lvd142m", 168, 4),
+    "accurate": _few_views("vit_large_patch14_reg4_dinov2.lvd142m", 168, 4),
+    "ring12": Recipe(),
     "paper": _paper("vgg11_bn.tv_in1k"),
     "paper-vgg19": _paper("vgg19_bn.tv_in1k"),
     "mvcnn": Recipe(head=HeadConfig(aggregator="mvcnn", components=None)),
@@ -94,13 +108,21 @@ def load_recipe(
             if section not in fields or not isinstance(values, Mapping | None):
                 raise VnnError(f"{section}: settings go under {', '.join(fields)}")
             fields[section].update(values or {})
+        if _speaks_of_the_whole_rig(changes):
+            fields["encoder"]["most_views"] = None
     try:
         recipe = Recipe.model_validate(fields)
-        ModelSpec(render=recipe.render, head=recipe.head)
+        ModelSpec(render=recipe.render, encoder=recipe.encoder, head=recipe.head)
     except ValidationError as error:
         causes = (f"{'.'.join(map(str, e['loc'])) or 'head'}: {e['msg']}" for e in error.errors())
         raise VnnError("; ".join(causes)) from error
     return recipe
+
+
+def _speaks_of_the_whole_rig(changes: Mapping[str, Any]) -> bool:
+    """Whoever chooses cameras or n-grams means all the views, unless they say how many."""
+    given = {name for values in changes.values() for name in values or ()}
+    return "most_views" not in given and not given.isdisjoint({"rig", "sizes", "sequences"})
 
 
 def _read(path: Path) -> Mapping[str, Any]:

@@ -1,8 +1,5 @@
-"""SigLIP's two towers from transformers, as ONNX graphs or on a GPU."""
+"""SigLIP's files from the hub: weights for its pictures, and a graph for its words."""
 
-from collections.abc import Callable
-
-import numpy as np
 import safetensors.torch
 import torch
 import transformers
@@ -12,11 +9,24 @@ from torch import Tensor, nn
 
 from vnn_core.errors import VnnError
 from vnn_core.models.config import SIGLIP
-from vnn_core.models.devices import mixed_precision
-from vnn_core.models.graphs import quantised, trace
+from vnn_core.models.graphs import trace
 from vnn_core.models.hub import downloading
-from vnn_core.models.shelf import WEIGHTS, Shelf
-from vnn_core.models.siglip import part
+from vnn_core.models.shelf import Shelf
+
+TIMM_NAMES = {
+    "vision_model.": "",
+    "embeddings.patch_embedding": "patch_embed.proj",
+    "embeddings.position_embedding.weight": "pos_embed",
+    "encoder.layers": "blocks",
+    "self_attn": "attn",
+    "out_proj": "proj",
+    "post_layernorm": "norm",
+    "layer_norm": "norm",
+    "head.layernorm": "head.norm",
+    "head.attention": "head",
+    "head.probe": "head.latent",
+    "head.": "attn_pool.",
+}
 
 
 class _Tower(nn.Module):
@@ -40,20 +50,6 @@ class _Tower(nn.Module):
         return self.tower(inputs).pooler_output
 
 
-def pictures_on(device: str, shelf: Shelf) -> Callable[[np.ndarray], np.ndarray]:
-    tower = _picture_tower(shelf).to(device)
-
-    def encode(pixels: np.ndarray) -> np.ndarray:
-        with torch.inference_mode(), mixed_precision(device, True):
-            return tower(torch.tensor(pixels, device=device)).float().cpu().numpy()
-
-    return encode
-
-
-def _picture_tower(shelf: Shelf) -> _Tower:
-    return _Tower(transformers.SiglipVisionModel, safetensors.torch.load(shelf.read(part(WEIGHTS))))
-
-
 def _download(file: str, shelf: Shelf) -> str:
     revision = shelf.revision(SIGLIP.name)
     with downloading(SIGLIP.name) as folder:
@@ -65,14 +61,21 @@ def _state(tower: str, shelf: Shelf) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in both.items() if name.startswith(tower)}
 
 
-def _weights(shelf: Shelf) -> bytes:
-    """Of the pictures' tower alone: words are always encoded on a CPU."""
-    return safetensors.torch.save(_state("vision_model", shelf))
-
-
-def _pictures(shelf: Shelf) -> bytes:
-    example = torch.zeros(1, 3, SIGLIP.size, SIGLIP.size)
-    return quantised(trace(_picture_tower(shelf), example, free_axes=1, with_weights=True))
+def picture_weights(shelf: Shelf) -> bytes:
+    """The pictures' tower, under the names that timm gives the same network."""
+    state = {}
+    for name, tensor in _state("vision_model", shelf).items():
+        for theirs, timms in TIMM_NAMES.items():
+            name = name.replace(theirs, timms)
+        state[name] = tensor
+    state["pos_embed"] = state["pos_embed"][None]
+    for kind in ("weight", "bias"):
+        for block in {name.split(".")[1] for name in state if name.startswith("blocks.")}:
+            thirds = [state.pop(f"blocks.{block}.attn.{x}_proj.{kind}") for x in "qkv"]
+            state[f"blocks.{block}.attn.qkv.{kind}"] = torch.cat(thirds)
+        pooler = state.pop(f"attn_pool.in_proj_{kind}").tensor_split([SIGLIP.width])
+        state[f"attn_pool.q.{kind}"], state[f"attn_pool.kv.{kind}"] = map(torch.clone, pooler)
+    return safetensors.torch.save(state)
 
 
 def _words(shelf: Shelf) -> bytes:
@@ -88,4 +91,4 @@ def _tokenizer(shelf: Shelf) -> bytes:
     return tokenizer.to_str().encode()
 
 
-EXPORTS = {WEIGHTS: _weights, "pictures": _pictures, "words": _words, "tokenizer": _tokenizer}
+EXPORTS = {"words": _words, "tokenizer": _tokenizer}

@@ -16,10 +16,10 @@ BLANK_LEVEL = 247.5  # A patch with no darker pixel is background.
 
 
 def is_plain_transformer(backbone: nn.Module) -> bool:
-    """Whether `TokenEncoder` can run it: timm's usual blocks, and a class token."""
+    """Whether `TokenEncoder` can run it: timm's usual blocks, and a class token or a pooler."""
     return (
         type(backbone) is VisionTransformer
-        and backbone.cls_token is not None
+        and (backbone.cls_token is not None or backbone.attn_pool is not None)
         and not backbone.dynamic_img_size
         and all(_is_plain_block(block) for block in backbone.blocks)
     )
@@ -33,12 +33,14 @@ def _is_plain_block(block: nn.Module) -> bool:
 
 
 class TokenEncoder(nn.Module):
-    """Maps normalised images, and the pixels behind them, to the class token and a mean patch.
+    """Maps normalised images, and the pixels behind them, to features.
 
+    These are the class token and a mean patch, or else what the network's own pooler gives.
     The tokens of all the images lie in one row, so that each weight is used in one large product.
     """
 
     background: Tensor  # (blocks, keys and values, tokens, width)
+    blank_outputs: Tensor  # (tokens, width), for a pooler
 
     def __init__(self, vit: VisionTransformer, drop_blank: bool) -> None:
         super().__init__()
@@ -46,6 +48,8 @@ class TokenEncoder(nn.Module):
         length = vit.num_prefix_tokens + vit.patch_embed.num_patches
         shape = len(vit.blocks), 2, length, vit.blocks[0].attn.attn_dim
         self.register_buffer("background", torch.zeros(shape))
+        if vit.attn_pool:
+            self.register_buffer("blank_outputs", torch.zeros(length, vit.embed_dim))
 
     @torch.no_grad()
     def fit_background(self, images: Tensor, pixels: Tensor) -> None:
@@ -55,16 +59,20 @@ class TokenEncoder(nn.Module):
             memory = torch.stack(_project(block, tokens)[1:])
             kept.copy_((memory * blank).sum(1) / blank.sum(0))
             tokens = block(tokens)
+        if self.vit.attn_pool:
+            self.blank_outputs.copy_((self.vit.norm(tokens) * blank).sum(0) / blank.sum(0))
 
     def forward(self, images: Tensor, pixels: Tensor) -> Tensor:
         vit, packing = self.vit, _Packing(self._used(pixels))
         tokens = packing.pack(self._embed(images))
-        *inner, (last, last_background) = zip(vit.blocks, self.background.unbind(), strict=True)
-        for block, background in inner:
+        blocks = list(zip(vit.blocks, self.background.unbind(), strict=True))
+        for block, background in blocks if vit.attn_pool else blocks[:-1]:
             queries, *memory = _project(block, tokens)
             mixed = packing.attend(block, packing.padded(queries), memory, background)
             tokens = _finish(block, tokens, packing.unpadded(mixed))
-        # Only the class token passes through the last block.
+        if vit.attn_pool:
+            return vit.attn_pool(packing.whole(vit.norm(tokens), self.blank_outputs))
+        last, last_background = blocks[-1]  # Only the class token passes through it.
         queries, *memory = _project(last, tokens)
         mixed = packing.attend(last, packing.firsts(queries), memory, last_background)
         summary = vit.norm(_finish(last, packing.firsts(tokens), mixed))[:, 0]
@@ -77,7 +85,8 @@ class TokenEncoder(nn.Module):
 
     def _used(self, pixels: Tensor) -> Tensor:
         darkest = -functional.max_pool2d(-pixels.amin(1, True), self.vit.patch_embed.patch_size)
-        darkest = functional.pad(darkest.flatten(1), (self.vit.num_prefix_tokens, 0))
+        prefix = self.vit.num_prefix_tokens  # With none, the first patch stands in for them.
+        darkest = functional.pad(darkest.flatten(1)[:, int(not prefix) :], (max(prefix, 1), 0))
         return darkest < (BLANK_LEVEL if self.drop_blank else torch.inf)
 
 
