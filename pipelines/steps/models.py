@@ -1,8 +1,5 @@
 """Steps: the recipe of a run, and the models that it gives."""
 
-import json
-from typing import Any
-
 from vnn.pipelines.runtime.runs import Run
 from vnn.pipelines.steps.draw import draw_missing
 from vnn.pipelines.steps.encode import encode
@@ -21,7 +18,7 @@ from vnn_core.store.keys import Encoding, views_partition
 from vnn_core.store.registry import StoredModel, model_row, open_model, save_model, update_model
 from vnn_core.store.releases import current_release
 from vnn_core.store.samples import OUTGROWN, sample_of
-from vnn_core.store.shape_rows import readable_shapes
+from vnn_core.store.shape_rows import readable_items
 
 
 def resolve_recipe(
@@ -30,10 +27,13 @@ def resolve_recipe(
     """A preset and a YAML file if either is given, else the current model's recipe, if any."""
     release = None if preset or config else current_release(run.store)
     row = release and model_row(run.store, release.model)
-    changes: dict[str, Any] = json.loads(row["recipe"]) if row else {}
+    if row:
+        recipe = Recipe.model_validate_json(row["recipe"])
+    else:
+        recipe = load_recipe(preset or "default", config)
     if seed is not None:
-        changes.setdefault("train", {})["seed"] = seed
-    recipe = load_recipe(preset or "default", config, changes)
+        train = recipe.train.model_validate(recipe.train.model_dump() | {"seed": seed})
+        recipe = recipe.model_copy(update={"train": train})
     run.config["recipe"] = recipe.model_dump(mode="json")
     return recipe
 
@@ -42,16 +42,20 @@ def standing_model(run: Run, recipe: Recipe) -> StoredModel:
     """What should serve, short of training: the trained incumbent, or else the untrained model."""
     current = lineage.current_model(run.store)
     if current and lineage.still_stands(run.store, current, recipe):
-        return current
-    model = untrained_model(run, recipe)
+        model = current
+        if recipe.learnt().model_spec() != current.recipe.learnt().model_spec():
+            return current
+        recipe = current.recipe.model_copy(update={"ranking": recipe.ranking})
+    else:
+        model = untrained_model(run, recipe)
     update_model(run.store, model.id, recipe=recipe.model_dump_json())  # later runs keep to it
     return open_model(run.store, model.id)
 
 
 def untrained_model(run: Run, recipe: Recipe) -> StoredModel:
     """Pooled encoder features, standardised on a sample that the shapes have not outgrown."""
-    store, spec = run.store, recipe.model_spec(None)
-    if not len(shapes := readable_shapes(store)):
+    store, spec = run.store, recipe.learnt().model_spec()
+    if not len(shapes := readable_items(store)):
         raise VnnError(f"{store.root}: nothing could be read")
     encoding, sample = Encoding(spec.render, spec.encoder), sample_of(shapes["key"])
     inputs = fingerprint(encoding.partition, spec)
@@ -71,7 +75,7 @@ def untrained_model(run: Run, recipe: Recipe) -> StoredModel:
 def fit(run: Run, recipe: Recipe, examples: Examples, workers: int | None = None) -> StoredModel:
     """The model that these examples and this recipe give, trained unless it is stored."""
     store, encoding = run.store, Encoding(recipe.render, recipe.encoder)
-    model_id = fingerprint(encoding.partition, recipe, examples.train)
+    model_id = fingerprint(encoding.partition, recipe.learnt(), examples.train)
     lineage.forget_if_damaged(store, model_id)
     if not lineage.open_if_whole(store, model_id):
         shown = with_view_groups(run, examples, recipe)
@@ -88,5 +92,6 @@ def fit(run: Run, recipe: Recipe, examples: Examples, workers: int | None = None
         with run.phase("train"):
             run_workers(run, model_id, recipe, shown, refs, workers)
         run.counts.update(trained=len(shown.train), validated=len(shown.validation))
-    update_model(store, model_id, **lineage.training_facts(recipe, examples))
+    facts = lineage.training_facts(recipe, examples)
+    update_model(store, model_id, recipe=recipe.model_dump_json(), **facts)
     return open_model(store, model_id)

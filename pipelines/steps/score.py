@@ -36,7 +36,7 @@ def score_shapes(
         gallery = require_split(shapes.filter(~among(shapes["id"], asked["id"])), "all")
     space, rerank = resolve_space(space, spec), rerank and space == "search"
     evaluation = Evaluation(protocol, shapes["catalog"][0].as_py(), split, model.id, space, rerank)
-    evaluation = named(evaluation, asked, gallery, model.descriptors)
+    evaluation = named(evaluation, asked, gallery, model.descriptors, spec.ranking)
     if not write and (stored := load_evaluation(store, evaluation.evaluation)):
         return stored
     describe(run, pa.concat_tables([asked, gallery]), model)

@@ -15,9 +15,10 @@ from tests.models.shapes import cosines, rendered
 from vnn_core.cache import cached
 from vnn_core.errors import VnnError
 from vnn_core.models import encoding, exporting
-from vnn_core.models.config import EncoderConfig, ModelSpec
+from vnn_core.models.config import SIGLIP, EncoderConfig, ModelSpec
 from vnn_core.models.devices import to_pixels
 from vnn_core.models.encoding import ViewEncoder
+from vnn_core.models.hub import PINS
 from vnn_core.models.model import Model
 from vnn_core.models.network import ViewNetwork
 
@@ -62,7 +63,9 @@ def test_the_default_is_int8_that_cannot_overflow_without_vnni():
     assert 2 * 255 * max(np.abs(w.astype(int)).max() for w in weights) < 2**15
 
 
-def test_a_view_is_encoded_alone(views, fast, exact):
+def test_a_shape_is_encoded_alone(views, fast, exact):
+    assert np.array_equal(fast(views, per_shape=3)[3:], fast(views[3:], per_shape=3))
+    assert cosines(fast(views, per_shape=6), fast(views)).min() > 0.99
     assert np.array_equal(fast(views)[2], fast(views[2:3])[0])
     np.testing.assert_allclose(exact(views)[2], exact(views[2:3])[0], atol=0.01)
 
@@ -87,6 +90,18 @@ def test_class_token_is_timms_when_no_patch_is_dropped_and_near_it_otherwise(vie
         expected = network.body.vit((pixels - network.mean) / network.std).numpy()
         np.testing.assert_allclose(network(pixels)[:, :384], expected, atol=1e-3)
     assert cosines(exact(views[:3])[:, :384], expected).min() > 0.95
+
+
+def test_siglip_is_the_hubs_network_and_near_it_without_the_blank_patches(views):
+    from transformers import SiglipVisionModel
+
+    pixels = to_pixels(torch.tensor(views[:2]), SIGLIP.size)
+    theirs = SiglipVisionModel.from_pretrained(SIGLIP.name, revision=PINS[SIGLIP.name])
+    with torch.no_grad():
+        expected = theirs((pixels / 127.5 - 1).expand(-1, 3, -1, -1)).pooler_output.numpy()
+        whole = ViewNetwork(SIGLIP.model_copy(update={"drop_blank": False}))(pixels).numpy()
+    assert cosines(whole, expected).min() > 0.9999
+    assert cosines(ViewEncoder(SIGLIP)(views[:2]), expected).min() > 0.85
 
 
 @pytest.mark.parametrize("name", ["resnet10t", "test_vit", "test_convnext", "test_efficientnet"])

@@ -36,7 +36,7 @@ def test_features(recipe, encoder, name):
 @pytest.mark.parametrize(
     ("preset", "recipe", "spec"),
     [
-        ("default", "215e63ef2caa6e5a", "b66045480646cdba"),
+        ("ring12", "215e63ef2caa6e5a", "b66045480646cdba"),
         ("paper", "2ffa639640f7239e", "7ab10cc4c66d1d20"),
         ("sormi", "cbf5173140ee18af", "efbdae201110b576"),
     ],

@@ -28,7 +28,9 @@ def fit_general(features: np.ndarray) -> Arrays:
     """From a sample (N, V, D), a centre and a map that damps what changes with the viewpoint."""
     features = features.astype(np.float32)
     count, _, size = features.shape
-    basis = narrowing(size, GENERAL_SIZE) if size > GENERAL_SIZE else np.eye(size, dtype="f4")
+    basis = np.eye(size, dtype="f4")
+    if size > GENERAL_SIZE:
+        basis = _widest((features - features.mean((0, 1))).reshape(-1, size), GENERAL_SIZE)
     changes = (features - features.mean(1, keepdims=True)).reshape(-1, size) @ basis
     variances, axes = np.linalg.eigh(changes.T @ changes / len(changes))
     gains = (variances.clip(0) + variances.mean() + 1e-9) ** -0.5
@@ -36,6 +38,13 @@ def fit_general(features: np.ndarray) -> Arrays:
         "centre": features.mean((0, 1)) * np.float32(count / (count + PRIOR_SHAPES)),
         "projection": np.ascontiguousarray(basis @ (axes * gains)),
     }
+
+
+def _widest(rows: np.ndarray, count: int) -> np.ndarray:
+    """(D, count): the rows' main axes and, if they are too few, a fair share of all the others."""
+    spread, noise = rows.T @ rows, narrowing(rows.shape[1], count)
+    spread += (1e-3 * spread.diagonal().mean() + 1e-9) * noise @ noise.T
+    return np.linalg.eigh(spread)[1][:, -count:]
 
 
 def general_vectors(statistics: Arrays, features: np.ndarray) -> np.ndarray:

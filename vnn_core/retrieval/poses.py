@@ -10,7 +10,7 @@ from vnn_core.models.statistics import unit
 from vnn_core.retrieval.vectors import VectorIndex
 
 Draw = Callable[[Axis, Sequence[int] | None], np.ndarray]  # some or all views of the mesh
-Encode = Callable[[np.ndarray], np.ndarray]
+Encode = Callable[[np.ndarray, int], np.ndarray]
 
 GLANCE_STEP = 4  # a pose is first judged from every fourth view
 CANDIDATES = 100  # stored shapes that a pose is compared with
@@ -22,22 +22,12 @@ def query_vector(
     draw: Draw, up: Axis | None, encode: Encode, model: Model, index: VectorIndex
 ) -> np.ndarray:
     """The mesh's search vector; with no `up`, in the pose that the stored shapes fit best."""
+    views = model.spec.views
     if up:
-        return model.describe(encode(draw(up, None))[None])["search"][0]
-    views = np.arange(model.spec.render.view_count)
-    glanced = views % GLANCE_STEP == 1
-    glances = encode(np.concatenate([draw(axis, views[glanced].tolist()) for axis in AXES]))
-    glances = glances.reshape(len(AXES), glanced.sum(), -1)
-    poses = np.repeat(glances, GLANCE_STEP, axis=1)[:, : len(views)]
-    _, fits = _describe_and_fit(poses, model, index)
-    best_vector, best_fit = np.empty(0), -np.inf
-    for pose in np.argsort(-fits, kind="stable")[:2]:
-        if best_fit < COPY and fits[pose] >= fits.max() - CLOSE_CALL:
-            poses[pose, ~glanced] = encode(draw(AXES[pose], views[~glanced].tolist()))
-            [vector], [fit] = _describe_and_fit(poses[pose, None], model, index)
-            if fit > best_fit:
-                best_vector, best_fit = vector, fit
-    return best_vector
+        return model.describe(encode(draw(up, views), len(views))[None])["search"][0]
+    poses = np.stack([encode(draw(axis, views), len(views)) for axis in AXES])
+    vectors, fits = _describe_and_fit(poses, model, index)
+    return vectors[fits.argmax()]
 
 
 def _describe_and_fit(
