@@ -139,7 +139,8 @@ def test_missing_weights_are_an_error(tmp_path, monkeypatch):
 def test_a_warm_start_loads_no_torch_and_leaves_no_device_id(fast, tmp_path):
     script = (
         "import sys, numpy\n"
-        "from vnn_core.models.encoding import EncoderConfig, ViewEncoder\n"
+        "from vnn_core.models.config import EncoderConfig\n"
+        "from vnn_core.models.encoding import ViewEncoder\n"
         "ViewEncoder(EncoderConfig())(numpy.zeros((1, 8, 8), 'uint8'))\n"
         "assert not {'torch', 'timm'} & set(sys.modules)"
     )

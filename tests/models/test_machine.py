@@ -53,7 +53,8 @@ def test_on_macos_torch_stays_out_of_a_process_that_searches(tmp_path):
     script = """
 import sys, faiss, numpy
 from vnn_core.models import apart
-from vnn_core.models.encoding import EncoderConfig, ViewEncoder
+from vnn_core.models.config import EncoderConfig
+from vnn_core.models.encoding import ViewEncoder
 
 apart._must_part = True
 config = EncoderConfig(name="test_resnet", size=32, pretrained=False)

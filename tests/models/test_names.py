@@ -24,9 +24,9 @@ def test_views():
         (PICTURES, EncoderConfig(), "f9b34480e87b9a07"),
         (RING, PRESETS["paper"].encoder, "bc1dc4cb30ec5731"),
         (RING, EncoderConfig(name="resnet18.a1_in1k"), "c88a5b2aad9f6de0"),
-        (RING, SIGLIP, "732873a2d67dd2b0"),
-        (ALL_ROUND, SIGLIP, "c94c077da278a9f4"),
-        (PICTURES, SIGLIP, "ec49ff63d789af7d"),
+        (RING, SIGLIP, "787932d59d86bbd1"),
+        (ALL_ROUND, SIGLIP, "6424d257d0712c19"),
+        (PICTURES, SIGLIP, "2376821ccbbb4aeb"),
     ],
 )
 def test_features(recipe, encoder, name):
