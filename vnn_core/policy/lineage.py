@@ -82,7 +82,7 @@ def still_stands(store: Store, model: StoredModel, recipe: Recipe) -> bool:
     """
     if not model.spec.head:
         return False
-    if recipe.model_spec() != model.recipe.model_spec():
+    if recipe.learnt().model_spec() != model.recipe.learnt().model_spec():
         return training_examples(store).can_train
     own = readable_shapes(store, training_catalogs(store, model))
     return not len(own) or is_chosen(store, model) or examples_of(own).can_train
@@ -92,7 +92,7 @@ def training_facts(recipe: Recipe, examples: Examples) -> Row:
     """What tells, on a later night, whether training again could give anything new."""
     part = features_partition(recipe.render, recipe.encoder)
     sample = sample_of(labelled_keys(examples.train_rows))
-    return {"inputs": fingerprint(part, recipe, examples.classes), "sample": sample}
+    return {"inputs": fingerprint(part, recipe.learnt(), examples.classes), "sample": sample}
 
 
 def settled_candidate(store: Store, recipe: Recipe, examples: Examples) -> Row | None:

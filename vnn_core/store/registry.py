@@ -76,8 +76,9 @@ def open_model(store: Store, model_id: str) -> StoredModel:
     files = model_files(store, row["folder"])
     if files_digest(files) != row["digest"]:
         raise Damaged(f"the files of model {model_id} are damaged: `vnn nightly` replaces it")
-    recipe = Recipe.model_validate_json(row["recipe"])
-    return StoredModel(model_id, row["digest"], recipe, Model.from_files(files))
+    recipe, model = Recipe.model_validate_json(row["recipe"]), Model.from_files(files)
+    model.spec = model.spec.model_copy(update={"ranking": recipe.ranking})  # as it is asked today
+    return StoredModel(model_id, row["digest"], recipe, model)
 
 
 def load_model(store: Store, model_id: str) -> Model:
