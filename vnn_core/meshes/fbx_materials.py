@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from vnn_core.meshes.fbx_file import FbxFile, Object, Record, decoded
+from vnn_core.meshes.fbx_file import FbxFile, Object
+from vnn_core.meshes.fbx_records import Record, decoded
 from vnn_core.meshes.materials import PLAIN, Material, Texture, Wrap, srgb
 from vnn_core.meshes.scenes import Piece
 from vnn_core.meshes.side_files import SideFiles
