@@ -105,6 +105,15 @@ def test_neighbours_in_an_atlas_do_not_bleed(side, cuts):
     assert views[0, 32, 32] == lit(RED)
 
 
+@pytest.mark.parametrize("turn", range(3))
+def test_a_wire_has_the_colours_of_its_length(turn):
+    corners, colours = np.array([[-1, 0, 0], [1, 0, 0], [0, 0, 1e-4]]), [RED, BLUE, (128, 0, 128)]
+    order = np.roll([0, 1, 2], turn)
+    view = front(painted(checked_mesh(corners, order[None]), np.array(colours)[order]))
+    red, _, blue = view.min(axis=0)[6:-6].T
+    assert (np.diff((blue - red)[::2]) > 0).all()
+
+
 def test_a_point_in_a_palette_gives_that_texel_alone():
     mesh = painted(wall(), uv=(0.4, 0.5), pictures=[picture([[RED, GREEN, BLUE]])])
     assert front(mesh)[32, 32] == lit(GREEN)

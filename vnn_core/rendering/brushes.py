@@ -32,7 +32,9 @@ BRUSH = np.dtype(
     [
         ("face", "i4"),
         ("origin", "f4", 2),  # the first corner's y and x
-        ("slopes", "f4", (3, 2)),  # of the way to the second corner, the third, and along the edge
+        ("slopes", "f4", (2, 2)),  # of the second corner's weight and the third's, down and across
+        ("along", "f4", 3),  # the share of the longest edge: its slopes, and its value at `origin`
+        ("edge", "f4", (2, 2)),  # each of those weights at that edge's start, and its change
         ("zooms", "f4", 3),
         ("colours", "f4", (3, 3)),  # each channel at each corner, lit
         ("textured", "?"),
@@ -79,7 +81,7 @@ def lay_out(vertices: np.ndarray, faces: np.ndarray, appearance: Appearance) -> 
 
 @inlined
 def _placed(triangles: np.ndarray, face: int, corner: int, frame: tuple, placing: tuple) -> tuple:
-    """A corner's y and x among the samples, its perspective's zoom, and its number."""
+    """A corner's y and x among the samples, and its perspective's zoom."""
     block, lane = face // LANES, face % LANES
     x, y = triangles[block, corner, 0, lane], triangles[block, corner, 1, lane]
     z, (right, up, back) = triangles[block, corner, 2, lane], frame
@@ -87,12 +89,7 @@ def _placed(triangles: np.ndarray, face: int, corner: int, frame: tuple, placing
     down = -(x * up[0] + y * up[1] + z * up[2]) * zoom
     across = (x * right[0] + y * right[1] + z * right[2]) * zoom
     (y0, y_scale, row), (x0, x_scale, column) = placing
-    return (down - y0) * y_scale + row, (across - x0) * x_scale + column, zoom, corner
-
-
-@inlined
-def _squared_length(a: tuple, b: tuple) -> float:
-    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2
+    return (down - y0) * y_scale + row, (across - x0) * x_scale + column, zoom
 
 
 @inlined
@@ -108,7 +105,7 @@ def brush_for(
     """From `brushes`, whose length is a power of two, or else made and kept there."""
     brush = brushes[face & (len(brushes) - 1)]
     if brush.face != face:
-        _prepare(brush, face, shades[face], paint, triangles, frame, placing)
+        _prepare(brush, np.uint32(face), shades[face], paint, triangles, frame, placing)
     return brush
 
 
@@ -124,67 +121,63 @@ def _prepare(
 ) -> None:
     a, b = _placed(triangles, face, 0, frame, placing), _placed(triangles, face, 1, frame, placing)
     c = _placed(triangles, face, 2, frame, placing)
-    for _ in range(2):  # The longest edge goes first.
-        if _squared_length(a, b) < max(_squared_length(b, c), _squared_length(c, a)):
-            a, b, c = b, c, a
     by, bx, cy, cx = b[0] - a[0], b[1] - a[1], c[0] - a[0], c[1] - a[1]
     twice_area = by * cx - bx * cy
     per_area = 1 / np.copysign(max(abs(twice_area), 1e-9), twice_area)
-    per_length = 1 / max(_squared_length(a, b), 1e-9)
     brush.face, brush.origin[0], brush.origin[1] = face, a[0], a[1]
     brush.slopes[0, 0], brush.slopes[0, 1] = cx * per_area, -cy * per_area
     brush.slopes[1, 0], brush.slopes[1, 1] = -bx * per_area, by * per_area
-    brush.slopes[2, 0], brush.slopes[2, 1] = by * per_length, bx * per_length
     brush.zooms[0], brush.zooms[1], brush.zooms[2] = a[2], b[2], c[2]
-    order = a[3], b[3], c[3]
+
+    to_b, to_c, between = by**2 + bx**2, cy**2 + cx**2, (cy - by) ** 2 + (cx - bx) ** 2
+    starts_at_b = between > max(to_b, to_c)
+    ends_at_c = starts_at_b | (to_c > to_b)
+    b_change, per_length = 1 - ends_at_c - starts_at_b, 1 / max(to_b, to_c, between, 1e-9)
+    brush.edge[0, 0], brush.edge[0, 1] = starts_at_b, b_change
+    brush.edge[1, 0], brush.edge[1, 1] = 0, ends_at_c
+    down, across = by * b_change + cy * ends_at_c, bx * b_change + cx * ends_at_c
+    brush.along[0], brush.along[1] = down * per_length, across * per_length
+    brush.along[2] = -(by * down + bx * across) * per_length * starts_at_b
+
     for corner in range(3):
         for channel in range(3):
-            brush.colours[channel, corner] = shade * paint.colours[face, order[corner], channel]
+            brush.colours[channel, corner] = shade * paint.colours[face, corner, channel]
     brush.textured = paint.first_level[face] >= 0
     if brush.textured:
-        _choose_level(brush, face, order, paint)
+        _choose_level(brush, face, paint)
 
 
 @inlined
-def _choose_level(brush: Record, face: int, order: tuple, paint: Paint) -> None:
+def _choose_level(brush: Record, face: int, paint: Paint) -> None:
     """The size of the picture whose texels are about a pixel wide, and fit in the face's island."""
     first, uv, boxes, levels = paint.first_level[face], paint.uv, paint.boxes, paint.levels
-    per_row = per_column = 0.0
+    per_row = per_column = np.float32(0)
     for axis in range(2):
-        origin, size = uv[face, order[0], axis], levels[first].size[axis]
-        to_b, to_c = uv[face, order[1], axis] - origin, uv[face, order[2], axis] - origin
+        size = np.float32(levels[first].size[axis])
+        to_b, to_c = uv[face, 1, axis] - uv[face, 0, axis], uv[face, 2, axis] - uv[face, 0, axis]
         per_row += (size * (to_b * brush.slopes[0, 0] + to_c * brush.slopes[1, 0])) ** 2
         per_column += (size * (to_b * brush.slopes[0, 1] + to_c * brush.slopes[1, 1])) ** 2
     footprint = 2 * np.sqrt(max(per_row, per_column))  # texels a pixel
     brush.dither = min(footprint, 1)
+    halvings = (np.float32(footprint / 0.75).view(np.int32) >> 23) - 127  # its binary exponent
 
-    level = first
-    while footprint > 1.5 and levels[level].size[0] * levels[level].size[1] > 1:
-        left, right = _texels_within(boxes, face, 0, levels[level + 1], levels[first])
-        bottom, top = _texels_within(boxes, face, 1, levels[level + 1], levels[first])
-        if left > right or bottom > top:
-            break
-        level, footprint = level + 1, footprint / 2
-
-    brush.level.start = levels[level].start
-    for axis in range(2):
-        size, low, high = levels[level].size[axis], boxes[face, axis, 0], boxes[face, axis, 1]
-        start, end = _texels_within(boxes, face, axis, levels[level], levels[first])
-        if level == first:  # Here the texels that the island only touches are its own too.
-            start = np.floor(low * size + SLACK)
-            end = max(np.ceil(high * size - SLACK) - 1, start)
-        brush.limits[axis, 0], brush.limits[axis, 1], brush.level.size[axis] = start, end, size
-        brush.level.wrap[axis] = CLAMP if start >= 0 and end < size else levels[level].wrap[axis]
-        for corner in range(3):
-            brush.places[axis, corner] = uv[face, order[corner], axis] * size - 0.5
-
-
-@inlined
-def _texels_within(boxes: np.ndarray, face: int, axis: int, level: Record, full: Record) -> tuple:
-    """The first and last texel of a level that hold nothing from outside a face's island."""
-    size, low, high = level.size[axis], boxes[face, axis, 0], boxes[face, axis, 1]
-    margin = 0.5 if full.size[axis] % size else -SLACK  # Halving an odd size smears texels.
-    return np.ceil(low * size + margin), np.floor(high * size - margin) - 1
+    for number in range(min(max(halvings, 0), levels[first].smaller), -1, -1):
+        level, fits = levels[first + number], True
+        brush.level.start = level.start
+        for axis in range(2):
+            size, inset = level.size[axis], level.smear[axis] - SLACK
+            low, high = boxes[face, axis, 0] * size + inset, boxes[face, axis, 1] * size - inset
+            start, end = np.ceil(low), np.floor(high) - 1
+            fits &= start <= end
+            if number == 0:  # Here the texels that the island only touches are its own too.
+                start = np.floor(low + 2 * SLACK)
+                end = max(np.ceil(high - 2 * SLACK) - 1, start)
+            brush.limits[axis, 0], brush.limits[axis, 1], brush.level.size[axis] = start, end, size
+            brush.level.wrap[axis] = CLAMP if start >= 0 and end < size else level.wrap[axis]
+            for corner in range(3):
+                brush.places[axis, corner] = uv[face, corner, axis] * size - 0.5
+        if fits:
+            return
 
 
 @inlined
@@ -210,8 +203,9 @@ def colour_at(brush: Record, texels: np.ndarray, y: Vector, x: Vector) -> tuple[
     y, x, slopes = y - brush.origin[0], x - brush.origin[1], brush.slopes
     b, c = x * slopes[0, 1] + y * slopes[0, 0], x * slopes[1, 1] + y * slopes[1, 0]
     beside = least(least(b, c), 1 - b - c) < -0.02  # as a trace is: take the longest edge's colour
-    b = where(beside, _within(x * slopes[2, 1] + y * slopes[2, 0], 0, 1), b)
-    c = where(beside, 0, c)
+    along = _within(x * brush.along[1] + y * brush.along[0] + brush.along[2], 0, 1)
+    b = where(beside, along * brush.edge[0, 1] + brush.edge[0, 0], b)
+    c = where(beside, along * brush.edge[1, 1] + brush.edge[1, 0], c)
     a, b, c = (1 - b - c) * brush.zooms[0], b * brush.zooms[1], c * brush.zooms[2]
     per_total = 1 / (a + b + c)
     weights, colours = (a * per_total, b * per_total, c * per_total), brush.colours

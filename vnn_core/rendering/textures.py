@@ -16,7 +16,15 @@ WRAPS = {"repeat": REPEAT, "clamp": CLAMP, "mirror": MIRROR}
 EVEN_BYTES = 0x00FF00FF  # Two channels of a word, each with room to be multiplied.
 
 Record = Any  # A row of a structured array, as a kernel sees it.
-LEVEL = np.dtype([("start", "i4"), ("size", "i4", 2), ("wrap", "i4", 2)])
+LEVEL = np.dtype(
+    [
+        ("start", "i4"),  # among the texels
+        ("size", "i4", 2),
+        ("wrap", "i4", 2),
+        ("smear", "f4", 2),  # how far a texel reaches into the next, after an odd size was halved
+        ("smaller", "i4"),  # how many levels follow
+    ]
+)
 
 
 def stack_pictures(pictures: Sequence[Picture]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -25,9 +33,11 @@ def stack_pictures(pictures: Sequence[Picture]) -> tuple[np.ndarray, np.ndarray,
     levels, firsts, start = list[tuple](), [], 0
     for picture, (_, sizes) in zip(pictures, pyramids, strict=True):
         firsts.append(len(levels))
-        for width, height in sizes:
-            levels.append((start, (width, height), [WRAPS[wrap] for wrap in picture.wrap]))
-            start += width * height
+        wraps = [WRAPS[wrap] for wrap in picture.wrap]
+        for number, size in enumerate(sizes, 1):
+            smear = [0.5 * (full % side > 0) for full, side in zip(sizes[0], size, strict=True)]
+            levels.append((start, size, wraps, smear, len(sizes) - number))
+            start += size[0] * size[1]
     parts = [texels for texels, _ in pyramids] or [np.zeros(1, np.int32)]
     texels = parts[0] if len(parts) == 1 else np.concatenate(parts)
     return texels, np.array(levels, LEVEL), np.array(firsts, np.int32)
