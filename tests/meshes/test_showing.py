@@ -52,6 +52,7 @@ OBJECTS = {
     "rug": lambda: [sheet(200), box(3, at=(150, 0, 0))],
     "small rug under a chair": lambda: [chair(), sheet(70)],
     "base plate": lambda: [chair(), box((200, 200, 6), at=(0, 0, -3))],
+    "circuit board": lambda: [box((200, 200, 1.6)), box((20, 20, 6), at=(0, 0, 3.8))],
     "table top on a column": lambda: [sheet(300, at=(0, 0, 70)), box((20, 20, 70), at=(0, 0, 35))],
     "table with a vase": lambda: [
         sheet(300, at=(0, 0, 70)),
@@ -97,6 +98,7 @@ def test_an_object_stays_whole(name):
 
 def test_a_name_settles_a_doubt():
     assert shown(chair(), box((90, 90, 4), "Floor", (0, 0, -2))).left_out == ("a floor (Floor)",)
+    assert shown(Node("floor", children=[sheet(30), box(20, at=(0, 0, 10))])).left_out == ()
     assert shown(chair(), sheet(300, "Rug.001")).left_out == ()
     assert shown(chair(), disc(250, 2), is_assembly=True).left_out == ()
 

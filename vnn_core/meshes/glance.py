@@ -22,7 +22,7 @@ class Glance(NamedTuple):
 
 def glance(mesh: Mesh) -> Glance:
     step = len(mesh.faces) // _SAMPLE + 1
-    half = np.array(mesh.dimensions) * (_half_side(mesh.vertices) / max(mesh.dimensions))
+    half = np.array(mesh.dimensions) * (mesh.vertices.max() / max(mesh.dimensions))  # it is centred
     scale = (0.5 / np.maximum(half, 1e-30)).astype(np.float32)
     gaps = _gaps(mesh.vertices, mesh.faces[::step].copy(), scale)
     if step > 1 and gaps.any():  # the sample may have missed a few long triangles
@@ -32,15 +32,6 @@ def glance(mesh: Mesh) -> Glance:
         mesh.vertices, mesh.faces, scale, step
     )
     return Glance(bool(may_be_surrounded), bool(gaps[0] or gaps[1]))
-
-
-@compiled(fastmath=True)
-def _half_side(vertices: np.ndarray) -> float:
-    """Of the longest side of a centred box."""
-    most = np.float32(0)
-    for value in vertices.ravel():
-        most = max(most, value)
-    return most
 
 
 @compiled(fastmath=True)

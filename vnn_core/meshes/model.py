@@ -91,6 +91,8 @@ class Model:
         objects, soup, mesh, kept = flat
         pieces = [(one, piece) for one in objects for piece in one.pieces]
         hints = [hint(one.name, piece.material) for one, piece in pieces]
+        if min(hints) > Hint.NONE:  # what is said of everything tells nothing apart
+            hints = [Hint.NONE] * len(hints)
         look = glance(mesh)
         may_be_plate = look.may_be_plate and self._scene.is_plate
         if not (look.may_be_surrounded or may_be_plate or max(hints) > Hint.NONE):

@@ -8,7 +8,7 @@ from vnn_core.errors import Refused
 from vnn_core.meshes.hiding import parents_first
 from vnn_core.meshes.mesh import checked_indices
 from vnn_core.meshes.scenes import Node, Piece
-from vnn_core.meshes.soup import Placed, Soup, placed
+from vnn_core.meshes.soup import Placed, Soup, face_count, placed
 
 if TYPE_CHECKING:
     from manifold3d import Manifold
@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 def cut_negatives(root: Node) -> list[str]:
     """Changes the scene under `root`. Returns, in words, what it could not cut."""
-    is_cut = True
-    for node in reversed(parents_first(root)):
+    nodes, is_cut = parents_first(root), True
+    if not any(node.negative for node in nodes) or not face_count(placed([root])):
+        return []
+    for node in reversed(nodes):
         if not (negatives := [child for child in node.children if child.negative]):
             continue
         others = [child for child in node.children if not child.negative]

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -14,9 +15,10 @@ from vnn_core.meshes.bodies import Bodies, members
 from vnn_core.meshes.congruence import Form
 from vnn_core.meshes.hiding import parents_first
 from vnn_core.meshes.scenes import IDENTITY, Node, Piece
-from vnn_core.meshes.soup import Placed, Soup, placed, world
+from vnn_core.meshes.soup import Placed, Soup, face_count, placed, world
 
 _COPY_NUMBER = re.compile(r"(?:[ _.:-]+\d+| ?\(\d+\)|<\d+>)$")
+_MOST_NESTING = 3  # groups round each triangle of the largest scene
 _MOST_COPIES_OF_A_BODY = 50  # on average: beyond that, they are not even compared
 
 
@@ -89,12 +91,17 @@ def bodies_of(one: Placed) -> Iterator[Thing]:
     for faces in members(clusters[bodies.of_face]):
         if np.ptp(owner[bodies.of_face[faces]]) or not is_solid[owner[bodies.of_face[faces[0]]]]:
             choices.append(faces)
+    # Each part would otherwise work out the colours of the whole.
+    wholes = [
+        replace(p, uv=p.uv and cache(p.uv), colours=p.colours and cache(p.colours))
+        for p in one.pieces
+    ]
     ends = np.cumsum([len(piece.faces) for piece in one.pieces])
     for faces in (rows[faces] for faces in choices if len(faces) < len(rows)):
         shares = np.split(faces, np.searchsorted(faces, ends[:-1]))
         pieces: list[Piece] = [
             piece.only(share - end + len(piece.faces))
-            for piece, share, end in zip(one.pieces, shares, ends, strict=True)
+            for piece, share, end in zip(wholes, shares, ends, strict=True)
             if len(share)
         ]
         yield Thing("", 1, [one._replace(pieces=pieces)])
@@ -107,9 +114,12 @@ def distinct(things: Iterable[Thing], by_name: bool) -> list[Thing]:
     """
     found: list[Thing] = []
     known: dict[tuple[str, int], list[tuple[Form, Thing]]] = defaultdict(list)
+    most_faces = _MOST_NESTING * formats.MAX_TRIANGLES
     for thing in things:
-        if not any(len(piece.faces) for one in thing.objects for piece in one.pieces):
+        if not (size := face_count(thing.objects)):
             continue
+        if (most_faces := most_faces - size) < 0:
+            raise Refused("too many parts: its groups hold each triangle too many times")
         form, stem = Form.of(Soup.of(thing.objects).corners()), _COPY_NUMBER.sub("", thing.name)
         rivals = known[stem if by_name else "", len(form.radii)]
         if first := next((first for other, first in rivals if other.matches(form)), None):

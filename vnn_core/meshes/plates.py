@@ -5,7 +5,7 @@ import numpy as np
 from vnn_core.meshes.bodies import Bodies, members
 from vnn_core.meshes.congruence import Form
 from vnn_core.meshes.scenes import Node
-from vnn_core.meshes.soup import Placed, Soup, placed
+from vnn_core.meshes.soup import Placed, Soup, face_count, placed
 
 _FEWEST_COPIES = 3  # where only the geometry tells: two may be a pair
 _MOST_BODIES = 20_000
@@ -17,13 +17,13 @@ def further_copies(count: int) -> str:
 
 def one_item(items: list[Node]) -> list[Placed] | None:
     """The objects of the first item, if there are several and all are copies of it."""
-    if len(items) < 2:
+    if len(items) < 2 or not face_count(placed(items)):
         return None
     first = placed(items[:1])
     form = None
     for item in items[1:]:
         other = placed([item])
-        if _face_count(other) != _face_count(first):
+        if face_count(other) != face_count(first):
             return None
         form = form or Form.of(Soup.of(first).corners())
         if not form.matches(Form.of(Soup.of(other).corners())):
@@ -45,7 +45,3 @@ def first_copy(vertices: np.ndarray, faces: np.ndarray, bodies: Bodies) -> np.nd
     form = Form.of(vertices[faces[things[0]]])
     alike = all(form.matches(Form.of(vertices[faces[thing]])) for thing in things[1:])
     return things[0] if alike else None
-
-
-def _face_count(objects: list[Placed]) -> int:
-    return sum(len(piece.faces) * len(one.matrices) for one in objects for piece in one.pieces)

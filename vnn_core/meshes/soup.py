@@ -42,6 +42,13 @@ def placed(nodes: list[Node]) -> list[Placed]:
     return objects
 
 
+def face_count(objects: Sequence[Placed]) -> int:
+    """After instancing. Refused past the limit."""
+    count = sum(len(piece.faces) * len(one.matrices) for one in objects for piece in one.pieces)
+    check_counts(triangles=count)
+    return count
+
+
 def select(objects: list[Placed], chosen: np.ndarray) -> list[Placed]:
     """The objects with only the chosen faces of their `Soup`."""
     left, end = [], 0
@@ -74,16 +81,13 @@ class Soup(NamedTuple):
     def of(cls, objects: Sequence[Placed]) -> Self:
         """Counts everything before it copies anything."""
         pieces = [(piece, one.matrices) for one in objects for piece in one.pieces]
-        face_count = sum(len(piece.faces) * len(matrices) for piece, matrices in pieces)
-        check_counts(triangles=face_count)
-        if not face_count:
+        if not (total := face_count(objects)):
             has_points = any(len(piece.vertices) for piece, _ in pieces)
             raise Refused("no faces (point cloud or lines)" if has_points else "no faces")
         pieces = [(piece, matrices) for piece, matrices in pieces if len(piece.faces)]
         shared = pieces[0][0].vertices
-        if all(piece.vertices is shared for piece, _ in pieces) and all(
-            np.array_equal(one.matrices, IDENTITY[None]) for one in objects
-        ):
+        is_whole = len(shared) <= 3 * total and all(piece.vertices is shared for piece, _ in pieces)
+        if is_whole and all(np.array_equal(one.matrices, IDENTITY[None]) for one in objects):
             copies = [(piece, np.zeros(1, np.bool_)) for piece, _ in pieces]
             lists = [piece.faces for piece, _ in pieces]
             return cls(shared, lists[0] if len(lists) == 1 else np.concatenate(lists), copies)
@@ -91,7 +95,7 @@ class Soup(NamedTuple):
         copies = [(piece, np.linalg.det(matrices[:, :3, :3]) < 0) for piece, matrices in pieces]
         geometry = [(*_own_vertices(piece), matrices) for piece, matrices in pieces]
         vertex_count = sum(len(vertices) * len(matrices) for vertices, _, matrices in geometry)
-        all_vertices, all_faces = np.empty((vertex_count, 3)), np.empty((face_count, 3), np.int32)
+        all_vertices, all_faces = np.empty((vertex_count, 3)), np.empty((total, 3), np.int32)
         vertex_at = face_at = 0
         for (vertices, faces, matrices), (_, mirrored) in zip(geometry, copies, strict=True):
             count = len(matrices)

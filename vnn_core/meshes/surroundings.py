@@ -112,15 +112,17 @@ class Surroundings:
         return inside
 
     def _near(self, chosen: np.ndarray) -> np.ndarray:
-        """Which of these hold nearly all the area, or lie within their own size of those."""
+        """Which of these are the core, with nearly all the area, or lie within its size of it."""
         area, low, high = (getattr(self._bodies, name)[chosen] for name in ("area", "low", "high"))
-        largest_first = np.sort(area)[::-1]
-        near = area >= largest_first[(largest_first.cumsum() >= _CORE_SHARE * area.sum()).argmax()]
+        centres = (low + high) / 2
+        middle = [_quantile(centres[:, axis], area, 0.5) for axis in range(3)]
+        distances = np.linalg.norm(centres - middle, axis=1)
+        near = distances <= _quantile(distances, area, _CORE_SHARE)
         while not near.all():
             core = self._box(chosen[near])
             gaps = np.maximum(np.maximum(low - core.high, core.low - high), 0)
             reached = np.linalg.norm(gaps, axis=1) <= core.diagonal
-            if (reached == near).all():
+            if (reached <= near).all():
                 break
             near = reached
         return near
@@ -167,7 +169,7 @@ class Surroundings:
             return spread > 1.1
         if is_flat or (abs(self._bodies.facing[body, up]) > _LEVEL and thickness < 0.1 * width):
             return spread > 2 and width > height  # a sheet: it has no underside
-        return thickness < 0.015 * width and width > 3 * thing.sides.max()
+        return thickness < min(0.01 * width, 0.1 * height) and width > 4 * thing.sides.max()
 
     def _is_shell(self, body: int, box: _Box, thing: _Box) -> bool:
         """Whether it encloses the thing from afar: more so if it may be a box that holds it."""
@@ -190,3 +192,8 @@ class Surroundings:
         is_close = np.abs((normals * corners[:, 0]).sum(axis=1)) < 1.5 * size
         is_ground = (corners.max(axis=1) < 0)[:, 1:] & (np.abs(normals[:, 1:]) > 0.95)
         return not (is_close & ~is_ground.any(axis=1)).any()
+
+
+def _quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    order = values.argsort()
+    return values[order[(weights[order].cumsum() >= share * weights.sum()).argmax()]]
