@@ -43,7 +43,7 @@ class Appearance:
     def digest(self) -> str:
         digest = hashlib.sha256()
         for array in (self.colours, self.uv, self.picture_of):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         for picture in self.pictures:
             digest.update(picture.digest.encode())
         return digest.hexdigest()[:32]

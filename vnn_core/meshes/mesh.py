@@ -41,9 +41,9 @@ class Mesh:
     @cached_property
     def digest(self) -> str:
         """Of the triangles and their size, however the vertices are numbered or shared."""
-        digest = hashlib.sha256(np.array([*self.dimensions, self.unit or 1], np.float32))
+        digest = hashlib.sha256(np.array([*self.dimensions, self.unit or 1], np.float32).data)
         for start in range(0, len(self.faces), 1 << 16):
-            digest.update(self.vertices.take(self.faces[start : start + (1 << 16)], axis=0))
+            digest.update(self.vertices.take(self.faces[start : start + (1 << 16)], axis=0).data)
         return digest.hexdigest()[:32]
 
 

@@ -108,7 +108,9 @@ class Model:
 
         sizes = [len(piece.faces) * len(one.matrices) for one, piece in pieces]
         piece_of = np.repeat(np.arange(len(pieces), dtype=np.int32), sizes)[kept]
-        surroundings = Surroundings(soup.vertices, faces, bodies, np.int8(hints)[piece_of])
+        surroundings = Surroundings(
+            soup.vertices, faces, bodies, np.array(hints, np.int8)[piece_of]
+        )
         if not (found := surroundings.find(slabs=not self._scene.is_assembly)):
             return flat
         lost = {kind: np.isin(bodies.of_face, chosen) for kind, chosen in found.items()}

@@ -31,10 +31,10 @@ class Thing:
 
 def objects_of(objects: list[Placed], keep_pose: bool) -> Iterator[Thing]:
     """Each object, once for each size and hand in which it stands."""
-    uses = defaultdict(list)
+    uses: dict[tuple[str, tuple[Piece, ...]], list[Placed]] = defaultdict(list)
     for one in objects:
-        uses[_COPY_NUMBER.sub("", one.name), *one.pieces].append(one)
-    for (stem, *_), alike in uses.items():
+        uses[_COPY_NUMBER.sub("", one.name), tuple(one.pieces)].append(one)
+    for (stem, _), alike in uses.items():
         name = alike[0].name if len({one.name for one in alike}) == 1 else stem
         matrices = np.concatenate([one.matrices for one in alike])
         for matrix, count in _stretches(matrices, keep_pose):
