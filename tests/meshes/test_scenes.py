@@ -105,12 +105,6 @@ def test_any_format_may_be_gzipped(name):
         read_mesh(gzip.compress(data)[:-20], f"{name}.gz")
 
 
-def test_stpz_is_gzip_or_zip():
-    packed = (SCENES / "gzip_a.step.gz").read_bytes()
-    for data in (packed, writers.package_3mf(gzip.decompress(packed))):
-        assert_same_surface(read_mesh(data, "a.stpZ"), CLEAN)
-
-
 def test_a_gzip_bomb_is_refused():
     with pytest.raises(Refused, match="expands over the limit"):
         read_mesh(gzip.compress(bytes(20 << 20)), "a.stl.gz")

@@ -55,9 +55,8 @@ def _solids(piece: Piece) -> list["Manifold"]:
         raise Refused("no finite geometry: a volume to cut has a NaN or infinite corner")
     for wound in (faces, faces[:, ::-1].copy()):
         mesh = manifold3d.Mesh64(np.array(piece.vertices, np.float64), wound, face_id=numbers)
-        mesh.merge()
         try:
-            whole = manifold3d.Manifold(mesh)
+            whole = manifold3d.Manifold(mesh.merge())
         except manifold3d.ManifoldError:
             break
         if whole.volume() > 0:

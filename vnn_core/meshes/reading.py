@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import re
-import zipfile
 import zlib
 from collections.abc import Mapping
 from importlib import import_module
@@ -78,7 +77,6 @@ def read_model(data: bytes, name: str, side_files: SideFiles) -> "Model":
 
 def read_scene(data: bytes, name: str, side_files: SideFiles) -> "Scene":
     """All that a file holds, shown or not."""
-    data = _unzipped(data) if format_suffix(name) == ".stpz" else data
     data = unpacked(data)
     reader_name = _reader_name(data, name)
     read = import_module(f"vnn_core.meshes.{reader_name}").read
@@ -99,19 +97,6 @@ def unpacked(data: bytes) -> bytes:
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise Refused(f"truncated or malformed gzip data: {error}") from error
     return whole.getvalue()
-
-
-def _unzipped(data: bytes) -> bytes:
-    """Some programs write `.stpz` with gzip, and others as a zip of one file."""
-    if not data.startswith(b"PK"):
-        return data
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            member = max(archive.infolist(), key=lambda one: one.file_size)
-            check_expansion(member.file_size, len(data))
-            return archive.read(member)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise Refused(f"truncated or malformed zip archive: {error}") from error
 
 
 def _reader_name(data: bytes, name: str) -> str:
