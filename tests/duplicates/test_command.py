@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import subprocess
@@ -5,36 +6,13 @@ import sys
 
 import lxml.html
 import pytest
-import trimesh
 
-from tests.duplicates.parts import halved, hills, mirrored, plate, turned
+from tests.duplicates.conftest import MARKUP
 from vnn.pipelines.duplicates import duplicates
-from vnn.pipelines.render import render
-from vnn_core.errors import VnnError
+from vnn_core.errors import UsageError, VnnError
 from vnn_core.store.store import Store
 
-HOLES = [(20, 10, 4), (-30, 12, 2)]
-BRACKET = plate(HOLES, 48, depth=2)
-MARKUP = "<b onclick='x'>&amp;.ply"
-CATALOGS = {
-    "old": {
-        "bracket.off": BRACKET,
-        "drilled.off": plate([*HOLES, (0, -9, 0.5)], 48, depth=2),
-        "hills.obj": hills(),
-        "blank.off": plate([]),
-        "blank again.off": plate([]),
-    },
-    "new": {
-        "inches.stl": turned(plate(HOLES, 24, depth=2), 0, scale=1 / 25.4),
-        "left.glb": turned(mirrored(plate(HOLES, 32, depth=2)), 1),
-        MARKUP: turned(halved(hills()), 2),
-    },
-}
-
-
-def write(file, mesh):
-    file.parent.mkdir(exist_ok=True)
-    trimesh.Trimesh(*mesh, process=False).export(file)
+COPIES = [["old:blank.off", "old:Copy of blank.off"], ["old:bracket.off", "new:coarse.stl"]]
 
 
 def names(groups):
@@ -42,63 +20,80 @@ def names(groups):
 
 
 @pytest.fixture(scope="module")
-def found(cluster, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("duplicates")
-    for catalog, files in CATALOGS.items():
-        for name, mesh in files.items():
-            write(folder / catalog / name, mesh)
-        render(str(folder / catalog), str(folder / "store"), up="z", preset="tiny")
-    return folder / "store", duplicates(str(folder / "store"), html=str(folder / "groups.html"))
+def store(library):
+    return str(library / "store")
 
 
-def test_copies_are_grouped_across_catalogs(found):
-    _, groups = found
-    assert names(groups) == [
-        ["old:bracket.off", "new:left.glb", "new:inches.stl"],
-        ["old:blank again.off", "old:blank.off"],
-        ["old:hills.obj", f"new:{MARKUP}"],
+@pytest.fixture(scope="module")
+def families(library, store):
+    return duplicates(store, None, str(library / "groups.html"), str(library / "groups.csv"), True)
+
+
+def test_groups_hold_interchangeable_files_only(store):
+    groups = duplicates(store)
+    assert names(groups) == COPIES
+    assert [(group.keep, group.why, group.relatives) for group in groups] == [
+        ("blank.off", "not named as a copy", []),
+        ("bracket.off", "the finest mesh", []),
     ]
-    _, left, inches = groups[0].members
-    assert (left.relation, inches.relation) == ("mirrored", "rescaled")
+    assert [group.members[1].fit for group in groups] == ["file", "exact"]
+    assert 0 < groups[1].members[1].deviation_mm < 0.05
+    assert "100 x 60 x 3 mm (assumed)" in str(groups)
+
+
+def test_relatives_are_listed_apart_and_not_counted(families):
+    relatives = {m.id: (group.keep, m.relation) for group in families for m in group.relatives}
+    assert relatives == {
+        "inches.stl": ("bracket.off", "rescaled"),
+        "left.stl": ("bracket.off", "mirrored"),
+        MARKUP: ("hills.obj", "simplified"),
+        "ketchup.ply": ("mustard.ply", "recoloured"),
+    }
+    assert names(families)[:2] == COPIES
+    assert families.summary.startswith("groups: 2; copies: 2;")
+    [inches] = [m for m in families[1].relatives if m.id == "inches.stl"]
     assert [25.4 * length for length in inches.dimensions] == pytest.approx([100, 60, 3], rel=0.01)
-    assert groups[1].members[1].fit == "file"
-    assert "100 x 60 x 3" in str(groups)
 
 
-def test_the_page_shows_every_member_and_names_stay_text(found):
-    page = lxml.html.parse(found[0].parent / "groups.html")
-    assert page.xpath("//img/@alt") == [m.id for group in found[1] for m in group.members]
+def test_names_stay_text_in_the_page_and_the_spreadsheet(library, families):
+    everyone = [m.id for group in families for m in (*group.members, *group.relatives)]
+    page = lxml.html.parse(library / "groups.html")
+    assert page.xpath("//img/@alt") == everyone
     assert not page.xpath("//*[@onclick]")
+    rows = list(csv.DictReader((library / "groups.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["id"] for row in rows] == [f"'{id}" if id == MARKUP else id for id in everyone]
+    assert [row["role"] for row in rows[2:6]] == ["keep", "copy", "relative", "relative"]
 
 
-def test_a_catalog_filters_the_groups(found):
-    store, groups = found
-    assert names(duplicates(str(store), "new")) == names(groups)[::2]
+def test_a_model_is_never_written_over(library, store):
+    with pytest.raises(UsageError, match=r"\.csv"):
+        duplicates(store, out=str(library / "new/left.stl"))
+
+
+def test_the_table_fits_a_narrow_terminal(families, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert max(map(len, str(families).splitlines()[:-1])) <= 50
+
+
+def test_a_catalog_filters_the_groups(store):
+    assert names(duplicates(store, "new")) == COPIES[1:]
     with pytest.raises(VnnError, match="no catalog 'other'"):
-        duplicates(str(store), "other")
+        duplicates(store, "other")
 
 
-def test_a_second_run_prints_json_lines_without_starting_ray(found):
-    store, groups = found
+def test_a_second_run_prints_json_lines_and_checks_nothing(store, families):
     command = [sys.executable, "-X", "importtime", "-m", "vnn", "duplicates", "--json"]
     done = subprocess.run([*command, "--store", store], capture_output=True, text=True, check=True)
     lines = [json.loads(line)["members"] for line in done.stdout.splitlines()]
-    assert [[f"{m['catalog']}:{m['id']}" for m in line] for line in lines] == names(groups)
+    assert [[f"{m['catalog']}:{m['id']}" for m in line] for line in lines] == COPIES
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
-    assert "ray" not in imported
+    assert not imported & {"ray", "vnn_core.geometry.matching"}
 
 
-def test_only_new_files_are_read_and_a_changed_one_is_left_out(found, tmp_path, capsys):
-    store = str(shutil.copytree(found[0], tmp_path / "store"))
-    for seed, name in enumerate(["kept.off", "changed.off", "deleted.off"]):
-        write(tmp_path / "later" / name, turned(hills(), seed))
-    render(str(tmp_path / "later"), store, up="z", preset="tiny")
-    (tmp_path / "later" / "changed.off").write_text("not a mesh")
-    (tmp_path / "later" / "deleted.off").unlink()
-
-    [group] = names(duplicates(store, "later"))
-    assert sorted(group) == ["later:kept.off", f"new:{MARKUP}", "old:hills.obj"]
-    assert "2 shapes were not compared" in capsys.readouterr().err
-    counts = json.loads(Store.open(store).runs.read().sort_by("started")["counts"][-1].as_py())
-    assert (counts["signatures"], counts["surfaces"]) == (1, 1)
+def test_many_pairs_are_checked_on_ray(library, tmp_path, monkeypatch):
+    copy = Store.open(shutil.copytree(library / "store", tmp_path / "store"))
+    copy.matches.drop(lambda _: True)
+    monkeypatch.setattr(sys.modules[duplicates.__module__], "FACES_IN_DRIVER", 0)
+    assert names(duplicates(str(tmp_path / "store"))) == COPIES

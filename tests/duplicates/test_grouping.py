@@ -1,15 +1,13 @@
 import numpy as np
 
-from vnn_core.duplicates.candidates import Summaries, propose
+from vnn_core.duplicates.candidates import propose_relatives
 from vnn_core.duplicates.grouping import find_groups
-from vnn_core.duplicates.records import Match
+from vnn_core.geometry.records import Match
 
 
-def summaries(places, sketches=None, descriptors=None):
-    count = len(places)
-    sketches = [np.array(s, np.uint32) for s in sketches or [[]] * count]
-    descriptors = np.zeros((count, 1)) if descriptors is None else np.array(descriptors, float)
-    return Summaries(np.c_[places, np.zeros(count)], sketches, descriptors)
+def proposer(places, sketches=None):
+    sketches = [np.array(s, np.uint32) for s in sketches or [[]] * len(places)]
+    return lambda rows: propose_relatives(np.c_[places, np.zeros(len(places))], sketches, rows)
 
 
 def grouped(places, limit):
@@ -19,11 +17,9 @@ def grouped(places, limit):
     def check(pairs):
         asked.extend(pairs)
         gaps = {(a, b): abs(places[a] - places[b]) for a, b in pairs}
-        return {
-            p: Match("same", "exact", 1, g, []) if g <= limit else None for p, g in gaps.items()
-        }
+        return {p: Match("same", "exact", 1, g) if g <= limit else None for p, g in gaps.items()}
 
-    groups = find_groups(summaries(places), check)
+    groups = find_groups(range(len(places)), proposer(places), check)
     assert len(asked) == len(set(asked))
     return [[first, *members] for first, members in groups.items()], len(asked)
 
@@ -47,16 +43,15 @@ def test_many_copies_make_one_group_in_linear_work():
 
 def test_two_equal_simplified_copies_both_join_their_original():
     def check(pairs):
-        loose, exact = Match("same", "simplified", 1, 0.1, []), Match("same", "exact", 1, 0, [])
+        loose, exact = Match("same", "simplified", 1, 0.1), Match("same", "exact", 1, 0)
         return {pair: loose if pair[0] == 0 else exact for pair in pairs}
 
-    groups = find_groups(summaries([0, 0.01, 0.01]), check)
+    groups = find_groups(range(3), proposer([0, 0.01, 0.01]), check)
     assert {first: sorted(members) for first, members in groups.items()} == {0: [1, 2]}
 
 
 def test_each_kind_of_summary_proposes_pairs():
     rows = np.arange(3)
-    assert propose(summaries([0, 0.1, 0.2]), rows) == set()
-    assert propose(summaries([0, 0.01, 0.2]), rows) == {(0, 1)}
-    assert propose(summaries([0, 0.1, 0.2], descriptors=[[1, 0], [0, 1], [0, 1]]), rows) == {(1, 2)}
-    assert propose(summaries([0, 1, 2], sketches=[[1, 2, 3], [3, 4], [1, 2, 5]]), rows) == {(0, 2)}
+    assert proposer([0, 0.2, 0.4])(rows) == set()
+    assert proposer([0, 0.01, 0.2])(rows) == {(0, 1)}
+    assert proposer([0, 1, 2], sketches=[[1, 2, 3], [3, 4], [1, 2, 5]])(rows) == {(0, 2)}

@@ -1,49 +1,49 @@
 """Which pairs are worth the geometric check. Each shape proposes a few, however many there are."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-NEAREST, NEAR_MOMENTS = 3, 0.04
-SHORTLIST, LOOSE_MOMENTS, LIKE_VIEWS = 16, 0.15, 0.95
+from vnn_core.geometry.probes import BOX_PLAY, BURIED_PLAY, Probes
+from vnn_core.geometry.records import MOST_PLAY
+
+COPY_PARTNERS = 6
+RELATIVE_PARTNERS, LOOSE_MOMENTS = 4, 0.15
 SKETCH_PARTNERS, COMMON_HASH, MIN_VOTES = 3, 16, 1.2
 ROWS_AT_ONCE = 512
 
 Pair = tuple[int, int]  # rows, the lower first
 
 
-@dataclass(frozen=True)
-class Summaries:
-    """One row for each shape."""
+def propose_copies(shapes: Probes, rows: np.ndarray) -> set[Pair]:
+    """Among these rows: near in moments and size, or in their boxes where faces may be buried."""
+    shapes, found = shapes.take(rows), []
+    # Sizes count as they are stated, and also as the numbers in the files.
+    for units in [1, shapes.unit_mm[:, None]] if np.ptp(shapes.unit_mm) else [1]:
+        points = np.hstack([shapes.moments, np.log(shapes.radius_mm[:, None] / units)])
+        boxes = np.log(shapes.size_mm / units + 1e-30) / BOX_PLAY
+        boxes = _nearest(np.hstack([boxes, shapes.moments / BURIED_PLAY]), COPY_PARTNERS, 2)
+        found += [_nearest(points, COPY_PARTNERS, 2 * MOST_PLAY), boxes[shapes.hides[boxes].any(1)]]
+    return _pairs(rows, found)
 
-    moments: np.ndarray
-    sketches: list[np.ndarray]
-    descriptors: np.ndarray  # unit vectors, or zeros for a shape that has none yet
+
+def propose_relatives(
+    moments: np.ndarray, sketches: Sequence[np.ndarray], rows: np.ndarray
+) -> set[Pair]:
+    """Among these rows: by moments at any size, and by triangles in common."""
+    near = _nearest(moments[rows], RELATIVE_PARTNERS, LOOSE_MOMENTS)
+    return _pairs(rows, [near, *_by_sketches([sketches[row] for row in rows])])
 
 
-def propose(shapes: Summaries, rows: np.ndarray) -> set[Pair]:
-    """Among these rows: by moments, by descriptors, and by triangles in common."""
-    if len(rows) < 2:
-        return set()
-    found = [*_by_likeness(shapes, rows), *_by_sketches([shapes.sketches[row] for row in rows])]
+def _pairs(rows: np.ndarray, found: list[np.ndarray]) -> set[Pair]:
     return {(low, high) for low, high in np.sort(rows[np.vstack(found)]).tolist() if low != high}
 
 
-def _by_likeness(shapes: Summaries, rows: np.ndarray) -> list[np.ndarray]:
-    moments, found = shapes.moments[rows], []
-    tree = KDTree(moments)
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        own = np.arange(start, min(start + ROWS_AT_ONCE, len(rows)))[:, None]
-        gaps, near = tree.query(moments[own[:, 0]], SHORTLIST, distance_upper_bound=LOOSE_MOMENTS)
-        near = np.where(np.isfinite(gaps), near, own)
-        vectors = shapes.descriptors[rows[near]], shapes.descriptors[rows[own]]
-        likeness = (vectors[0] @ vectors[1].mT)[..., 0] * (near != own)
-        chosen = (gaps < NEAR_MOMENTS) & (np.arange(SHORTLIST) <= NEAREST)
-        chosen |= likeness >= likeness.max(1, keepdims=True).clip(LIKE_VIEWS)
-        found.append(np.stack(np.broadcast_arrays(own, near), axis=-1)[chosen])
-    return found
+def _nearest(points: np.ndarray, count: int, reach: float) -> np.ndarray:
+    gaps, near = KDTree(points).query(points, count + 1, distance_upper_bound=reach)
+    return np.column_stack([np.nonzero(np.isfinite(gaps))[0], near[np.isfinite(gaps)]])
 
 
 def _by_sketches(sketches: list[np.ndarray]) -> list[np.ndarray]:

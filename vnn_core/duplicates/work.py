@@ -1,76 +1,84 @@
-"""The work of one task: summarise files, keep their surfaces, or check pairs."""
+"""Pairs of stored shapes: the work of one task, and the table that keeps it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
-from vnn_core.catalogs.loading import fetch
-from vnn_core.catalogs.readers import Reader
-from vnn_core.catalogs.records import ShapeRecord
-from vnn_core.duplicates.matching import compare
-from vnn_core.duplicates.records import METHOD
-from vnn_core.duplicates.signature import moments, sketch
-from vnn_core.duplicates.surface import Surface
-from vnn_core.errors import Refused
-from vnn_core.ingest import Guard
-from vnn_core.meshes.mesh import Mesh
-from vnn_core.store.parquet import DataFile, RowRef
+from vnn_core.duplicates.holdings import Holdings, stored_surface
+from vnn_core.geometry.probes import Probe, may_match, same_triangles, size_ratio
+from vnn_core.geometry.records import METHOD, Match
+from vnn_core.store.parquet import RowRef
 from vnn_core.store.store import Store
-from vnn_core.store.table import Row, Table
+from vnn_core.store.table import Row
 
 
-class MeshJob(NamedTuple):
-    table: Table
-    row_of: Callable[[Mesh], Row]
+class PairJob(NamedTuple):
+    key: str
+    first: RowRef
+    second: RowRef
+    ratio: float | None  # as `size_ratio` gives it; None to ask whether the second is simplified
+    faces: int  # of both
 
 
-def signature_row(mesh: Mesh) -> Row:
-    surface = Surface.of(mesh)
-    return {
-        "moments": moments(surface),
-        "sketch": sketch(surface).tobytes(),
-        "faces": len(surface.faces),
-        "dimensions": list(mesh.dimensions),
-    }
-
-
-def surface_row(mesh: Mesh) -> Row:
-    surface = Surface.of(mesh)
-    vertices, faces = surface.vertices.tobytes(), surface.faces.tobytes()
-    return {"vertices": vertices, "triangles": faces, "size": surface.size}
-
-
-def mesh_batch(
-    records: Iterable[ShapeRecord], reader: Reader, job: MeshJob, guard: Guard
-) -> list[DataFile]:
-    """Write a row for each file that can still be read, under the hash of what it holds now."""
-
-    def rows() -> Iterator[pa.Table]:
-        for record in records:
-            with guard(), suppress(Refused):
-                fetched = fetch(record, reader)
-                row = {"key": fetched.content_hash, "method": METHOD, **job.row_of(fetched.mesh())}
-                yield job.table.to_arrow([row])
-
-    return job.table.write_file(METHOD, rows())
-
-
-def match_batch(pairs: Sequence[tuple[str, RowRef, RowRef]], store: Store) -> list[DataFile]:
-    """Write a row for each pair's key. It has no relation if the two shapes differ."""
-
-    @lru_cache(maxsize=2)
-    def surface(ref: RowRef) -> Surface:
-        [row] = store.surfaces.take([ref]).to_pylist()
-        vertices = np.frombuffer(row["vertices"], np.float32).reshape(-1, 3)
-        faces = np.frombuffer(row["triangles"], np.int32).reshape(-1, 3)
-        return Surface(vertices, faces, row["size"])
+def match_batch(jobs: Sequence[PairJob], store: Store) -> list[Row]:
+    """A row for each pair. It has no relation if the two shapes differ."""
+    from vnn_core.geometry.matching import overlay
+    from vnn_core.geometry.simplification import simplified
 
     rows = []
-    for key, first, second in pairs:
-        match = compare(surface(first), surface(second))
-        rows.append({"key": key, "method": METHOD} | (match._asdict() if match else {}))
-    return store.matches.write_file(METHOD, [store.matches.to_arrow(rows)])
+    for job in jobs:
+        first, second = stored_surface(store, job.first), stored_surface(store, job.second)
+        if job.ratio is None:
+            match = simplified(first, second)
+        else:
+            match = found.match if (found := overlay(first, second, job.ratio)) else None
+        rows.append({"key": job.key, "method": METHOD} | (match._asdict() if match else {}))
+    return rows
+
+
+class Matches:
+    """Answers from the store's table, and has `compute` make and store the rows that it lacks."""
+
+    def __init__(self, held: Holdings, compute: Callable[[list[PairJob]], list[Row]]) -> None:
+        self._held, self._compute = held, compute
+        self._known: dict[str, Match | None] = {}
+        self._learn(held.store.matches.rows(METHOD))
+
+    def of(
+        self, pairs: Sequence[tuple[Probe, Probe]], simplified: bool = False
+    ) -> list[Match | None]:
+        """The second of each pair as the first; or as a simplified copy of it."""
+        asked = [self._ask(*pair, simplified) for pair in pairs]
+        jobs = {job.key: job for job, _ in asked if isinstance(job, PairJob)}
+        if fresh := [job for key, job in jobs.items() if key not in self._known]:
+            self._learn(self._compute(fresh))
+        matches = []
+        for job, is_swapped in asked:
+            match = self._known[job.key] if isinstance(job, PairJob) else job
+            matches.append(match._replace(scale=1 / match.scale) if match and is_swapped else match)
+        return matches
+
+    def _ask(
+        self, first: Probe, second: Probe, simplified: bool
+    ) -> tuple[PairJob | Match | None, bool]:
+        """The answer if signatures give it, or else the job; and whether that has them swapped."""
+        if simplified:
+            is_coarser = second.faces < first.faces
+            return self._job(first, second, None) if is_coarser else None, False
+        if first.geometry == second.geometry:
+            return same_triangles(float(size_ratio(first, second))), False
+        if not may_match(first, second):
+            return None, False
+        if is_swapped := (-first.faces, first.geometry) > (-second.faces, second.geometry):
+            first, second = second, first
+        ratio = round(float(size_ratio(first, second)), 7)
+        return self._job(first, second, ratio), is_swapped
+
+    def _job(self, first: Probe, second: Probe, ratio: float | None) -> PairJob:
+        key = f"{first.geometry}:{second.geometry}:{'simplified' if ratio is None else ratio}"
+        refs = self._held.ref(first), self._held.ref(second)
+        return PairJob(key, *refs, ratio, first.faces + second.faces)
+
+    def _learn(self, rows: list[Row]) -> None:
+        for row in rows:
+            match = Match(*(row[name] for name in Match._fields)) if row.get("relation") else None
+            self._known[row["key"]] = match

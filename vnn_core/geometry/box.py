@@ -8,6 +8,7 @@ SAMPLES, SEEDS, FAMILIES = 512, 128, 4
 ASKEW = 0.002  # radians, by which a face may be off and still lie along an axis
 LEAST_FLAT = 0.02  # of the area, for a family of parallel faces to give an axis
 ALIGNMENT = 0.3  # what an axis along which all faces lie is worth, in the box's log volume
+SQUARENESS = 0.05  # and what one is worth that a flat face gives, not the moments
 ROUND = 1.04  # a polygon's diameter over its width, from twelve sides on
 POINTS_TO_CHOOSE_BY = 8192
 
@@ -32,7 +33,9 @@ def own_axes(surface: Surface) -> np.ndarray:
     sides = np.ptp(frames @ points.T, axis=-1)
     cosines = np.abs(frames @ normals.T)
     aligned = ((cosines < ASKEW) | (cosines > np.cos(ASKEW))).mean(-1)
-    return frames[(np.log(sides + 1e-3) - ALIGNMENT * aligned).sum(1).argmin()]
+    exact = np.abs(frames @ flat.T).max(-1) > 1 - 1e-10
+    costs = np.log(sides + 1e-3) - ALIGNMENT * aligned - SQUARENESS * exact
+    return frames[costs.sum(1).argmin()]
 
 
 def sides_along(axes: np.ndarray, vertices: np.ndarray) -> np.ndarray:

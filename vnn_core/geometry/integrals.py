@@ -46,9 +46,11 @@ class Integrals(NamedTuple):
         return Integrals(powers / unit**2, self.facing / unit**2, change @ self.flux / unit**2)
 
 
-def integrate(vertices: np.ndarray, faces: np.ndarray) -> Integrals:
+def integrate(vertices: np.ndarray, faces: np.ndarray, solid_faces: int) -> Integrals:
+    """Only the first `solid_faces` bound a volume."""
     products, facing, flux = np.zeros((10, 10)), np.zeros((3, 3)), np.zeros((4, 3))
-    _accumulate(vertices, faces, products, facing, flux)
+    _accumulate(vertices, faces[:solid_faces], products, facing, flux)
+    _accumulate(vertices, faces[solid_faces:], products, facing, np.zeros_like(flux))
     return Integrals(products[_PRODUCT][..., _PRODUCT], facing, flux)
 
 

@@ -19,9 +19,14 @@ class Measures:
     box: tuple[float, float, float]  # its own, longest side first, in the file's units
     volume: float | None  # in the file's units; None unless the surface is closed
     radius: float  # the unit of `shape`, in the file's
-    shape: Surface
+    shape: Surface  # in the file's axes
+    axes: np.ndarray  # of the box
     moments: np.ndarray
     faces: int
+
+    @property
+    def play(self) -> float:
+        return play(self.shape)
 
     @property
     def signature(self) -> dict[str, Any]:
@@ -31,24 +36,26 @@ class Measures:
             "sketch": sketch(self.shape).tobytes(),
             "faces": self.faces,
             "length": self.box[0] / self.radius,
-            "play": play(self.shape),
+            "play": self.play,
+            "hides": self.shape.hides,
         }
 
     @property
     def surface(self) -> dict[str, Any]:
-        return {"mesh": pack(self.shape)}
+        return {"mesh": pack(self.shape, self.axes)}
 
 
 def measure(mesh: Mesh) -> Measures:
-    vertices, faces = welded(mesh.vertices, mesh.faces)
-    raw = integrate(vertices, faces)
+    vertices, faces, solid_faces = welded(mesh.vertices, mesh.faces)
+    raw = integrate(vertices, faces, solid_faces)
     spread = float(np.sqrt(np.trace(raw.covariance)))
     integrals = raw.about(raw.centre, spread)
     vertices = ((vertices - raw.centre) / spread).astype(np.float32)
     longest = int(np.argmax(mesh.dimensions))
     radius = spread * mesh.dimensions[longest] / float(np.ptp(mesh.vertices[:, longest]))
-    shape = bounded(vertices, faces, integrals.area)
+    shape = bounded(vertices, faces, solid_faces, integrals.area)
     shape.integrals = integrals
-    a, b, c = (radius * sides_along(own_axes(shape), vertices)).tolist()
+    axes = own_axes(shape)
+    a, b, c = (radius * sides_along(axes, vertices)).tolist()
     volume = integrals.volume and integrals.volume * radius * radius * radius
-    return Measures((a, b, c), volume, radius, shape, moments(integrals), len(faces))
+    return Measures((a, b, c), volume, radius, shape, axes, moments(integrals), len(faces))

@@ -3,9 +3,10 @@
 import numpy as np
 
 from vnn_core.geometry.integrals import Integrals
+from vnn_core.geometry.records import LEAST_PLAY, MOST_PLAY
 from vnn_core.geometry.surface import Surface
 
-SKETCH_SIZE = 64
+SKETCH_SIZE = 128
 THINNEST = 0.01  # spreads count by their ratio down to this, so that thin parts are told apart
 
 
@@ -23,8 +24,15 @@ def moments(integrals: Integrals) -> np.ndarray:
 
 
 def play(surface: Surface) -> float:
-    """The share by which a finer tessellation might change the moments."""
-    return float(surface.sags @ surface.areas / surface.areas.sum())
+    """How far another tessellation might move the moments.
+
+    None is given to a blurred surface, whose moments are all that can show a small difference.
+    """
+    if surface.blur:
+        return 0.0
+    sag = np.sqrt(np.square(surface.sags) @ surface.shares)
+    width = spreads(surface.integrals.covariance)[1] + THINNEST
+    return min(LEAST_PLAY + float(sag / width) / 2, MOST_PLAY)
 
 
 def sketch(surface: Surface) -> np.ndarray:

@@ -5,15 +5,22 @@ import numpy as np
 from vnn_core.kernels import compiled
 
 
-def welded(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each position once and each face once, in their first order and winding."""
+def welded(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each position once and each face once, in their first winding; and how many are solid.
+
+    The others come last. They were there in both windings, as where two bodies touch.
+    """
     bits = (vertices + np.float32(0)).view(np.int32)  # -0.0 becomes 0.0
     faces = first_equal(bits)[faces]
-    ordered = np.sort(faces)
-    is_first = first_equal(ordered) == np.arange(len(faces))
-    faces = faces[is_first & (ordered[:, 0] < ordered[:, 1]) & (ordered[:, 1] < ordered[:, 2])]
+    a, b, c = faces.T
+    windings = np.sign(b - a) * np.sign(c - b) * np.sign(c - a)
+    first = first_equal(np.sort(faces))
+    kept = (first == np.arange(len(faces))) & (windings != 0)
+    is_solid = np.bincount(first, windings, len(faces)) != 0
+    solid = faces[kept & is_solid]
+    faces = np.vstack([solid, faces[kept & ~is_solid]])
     used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
-    return vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[faces]
+    return vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[faces], len(solid) or len(faces)
 
 
 def neighbours(faces: np.ndarray) -> np.ndarray:
@@ -25,6 +32,23 @@ def neighbours(faces: np.ndarray) -> np.ndarray:
     beyond = np.full(len(first), -1)
     beyond[second], beyond[first[second]] = first[second] // 3, second // 3
     return beyond.reshape(-1, 3)
+
+
+@compiled()
+def regions(links: np.ndarray) -> np.ndarray:
+    """For each row, the first of those that are joined to it. Links go both ways; -1 is none."""
+    first, waiting = np.full(len(links), -1), np.empty(len(links), np.int64)
+    for start in range(len(links)):
+        if first[start] >= 0:
+            continue
+        first[start], waiting[0], size = start, start, 1
+        while size:
+            size -= 1
+            for other in links[waiting[size]]:
+                if other >= 0 and first[other] < 0:
+                    first[other], waiting[size] = start, other
+                    size += 1
+    return first
 
 
 def first_equal(rows: np.ndarray) -> np.ndarray:

@@ -1,20 +1,30 @@
 """Groups of duplicates, with pictures."""
 
-from collections.abc import Sequence
-
+from vnn_core.duplicates.listing import Groups, closeness, everyone, names_apart
 from vnn_core.duplicates.records import Group
+from vnn_core.duplicates.sizes import size_text
 from vnn_core.reports.pages import page
 from vnn_core.store.store import Store
 
 GROUPS_SHOWN, MEMBERS_SHOWN = 500, 12
 
 
-def duplicates_page(store: Store, groups: Sequence[Group]) -> str:
+def duplicates_page(store: Store, groups: Groups) -> str:
     return page(
         "duplicates.html",
         store,
-        groups=groups[:GROUPS_SHOWN],
+        groups=[_shown(group) for group in groups[:GROUPS_SHOWN]],
         total=len(groups),
-        copies=sum(len(group.members) - 1 for group in groups),
-        members_shown=MEMBERS_SHOWN,
+        summary=groups.summary,
+        closeness=closeness,
+        size_text=size_text,
     )
+
+
+def _shown(group: Group) -> dict[str, object]:
+    folder, names = names_apart(everyone(group))
+    named = list(zip(everyone(group), names, strict=True))
+    copies, relatives = named[: len(group.members)], named[len(group.members) :]
+    lists = {"copies": copies[:MEMBERS_SHOWN], "relatives": relatives[:MEMBERS_SHOWN]}
+    hidden = len(named) - sum(map(len, lists.values()))
+    return {"number": group.group, "why": group.why, "folder": folder, "hidden": hidden, **lists}

@@ -1,11 +1,17 @@
 """Machined parts, and ways to alter a mesh."""
 
+from dataclasses import replace
+
 import fast_simplification
 import numpy as np
+import trimesh
 from scipy.spatial import Delaunay
 from scipy.spatial.transform import Rotation
 
-from vnn_core.duplicates.surface import Surface
+from vnn_core.geometry.matching import overlay
+from vnn_core.geometry.packing import unpack
+from vnn_core.geometry.probes import Probe, may_match, size_ratio, verdict_of
+from vnn_core.geometry.simplification import simplified
 from vnn_core.meshes.mesh import checked_mesh
 
 RECTANGLE = np.array([[-50, -30], [50, -30], [50, 30], [-50, 30]], float)
@@ -36,6 +42,40 @@ def plate(holes, sides=24, outline=RECTANGLE, thickness=3.0, depth=None):
         b = np.roll(a, 1)
         faces += [np.c_[a, b, b + count], np.c_[a, b + count, a + count]]
     return vertices, np.vstack(faces)
+
+
+def solid(shape, at=0):
+    return np.array(shape.vertices) + at, np.array(shape.faces)
+
+
+def joined(*meshes):
+    return solid(trimesh.util.concatenate([trimesh.Trimesh(*m, process=False) for m in meshes]))
+
+
+def screw(length, sides=24, shank=2.5):
+    profile = [
+        [0, 0],
+        [shank, 0],
+        [shank, length],
+        [4.25, length],
+        [4.25, length + 5],
+        [0, length + 5],
+    ]
+    return solid(trimesh.creation.revolve(profile, sections=sides))
+
+
+def tube(width, wall, length, steps):
+    """A square hollow section, each of whose round corners has `steps` facets."""
+    angles = (np.arange(4)[:, None] + np.linspace(0, 1, steps + 1)).ravel() * np.pi / 2
+    arcs = np.c_[np.cos(angles), np.sin(angles)]
+    centres = np.repeat([[1, 1], [-1, 1], [-1, -1], [1, -1]], steps + 1, axis=0) * (width / 2 - 15)
+    rings = [(15, 0), (15, length), (15 - wall, length), (15 - wall, 0)]
+    vertices = np.vstack([np.c_[centres + r * arcs, np.full(len(arcs), z)] for r, z in rings])
+    a = np.arange(len(vertices)).reshape(4, -1)
+    a, b, c, d = (
+        np.roll(a, shift, (0, 1)).ravel() for shift in [(0, 0), (0, -1), (-1, -1), (-1, 0)]
+    )
+    return vertices, np.vstack([np.c_[a, b, c], np.c_[a, c, d]])
 
 
 def turned(mesh, seed, scale=1.0):
@@ -70,5 +110,18 @@ def halved(mesh):
     return fast_simplification.simplify(np.asarray(mesh[0], float), mesh[1], 0.5)
 
 
+def probe(mesh, unit=None):
+    return Probe.of(replace(checked_mesh(*mesh), unit=unit))
+
+
 def surface(mesh):
-    return Surface.of(checked_mesh(*mesh))
+    return unpack(probe(mesh).packed)
+
+
+def verdict(first, second, units=(None, None), simplified_too=False):
+    """The second mesh as the first."""
+    a, b = map(probe, (first, second), units)
+    surfaces = unpack(a.packed), unpack(b.packed)
+    found = overlay(*surfaces, float(size_ratio(a, b))) if may_match(a, b) else None
+    match = found.match if found else simplified_too and simplified(*surfaces)
+    return verdict_of(match, a, b) if match else None

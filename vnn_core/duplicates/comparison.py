@@ -1,0 +1,134 @@
+"""Two parts, one laid on the other."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from vnn_core.catalogs.loading import fetch_file
+from vnn_core.catalogs.units import MILLIMETRES, unit_named
+from vnn_core.duplicates.holdings import Holdings
+from vnn_core.duplicates.sizes import length_text, size_text
+from vnn_core.errors import Refused, UsageError, VnnError
+from vnn_core.geometry.probes import Probe, may_match, size_ratio, verdict_of
+from vnn_core.geometry.records import METHOD, Relation
+from vnn_core.location import Location
+from vnn_core.store.columns import equal
+from vnn_core.store.shape_rows import readable_shapes
+from vnn_core.store.store import Store
+from vnn_core.text import one_line
+
+if TYPE_CHECKING:
+    from vnn_core.geometry.surface import Surface
+
+FAR_APART = 5  # sizes that differ by more may be in different units
+VERDICTS = {
+    "same": "same: the two are interchangeable",
+    "mirrored": "mirrored: B is the mirror image of A",
+    "rescaled": "rescaled: B is A at another size",
+    "simplified": "simplified: one is a coarser mesh of the other",
+    None: "different: B cannot stand in for A",
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    size_mm: list[float]
+    size_assumed: bool
+    volume_mm3: float | None
+    triangles: int
+
+    def __str__(self) -> str:
+        volume = f"{length_text(self.volume_mm3, 5)} mm³" if self.volume_mm3 else "not closed"
+        size = size_text(self.size_mm, self.size_assumed)
+        return f"{size}, {volume}, {self.triangles:,} triangles"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    match: Relation | None
+    scale: float | None  # of B over A, if they match
+    deviation_mm: float  # the largest distance between the two, as they are laid on each other
+    note: str | None
+    a: Side
+    b: Side
+    picture: str | None = None
+
+    @property
+    def verdict(self) -> str:
+        scale = (
+            f", x {length_text(self.scale)}" if self.scale and abs(self.scale - 1) > 5e-5 else ""
+        )
+        return VERDICTS[self.match] + scale + (f" ({self.note})" if self.note else "")
+
+    def __str__(self) -> str:
+        lines = [self.verdict, f"largest deviation: {length_text(self.deviation_mm, 3)} mm"]
+        for letter, side in (("A", self.a), ("B", self.b)):
+            lines += [f"{letter}  {one_line(side.name)}", f"   {side}"]
+        return "\n".join(lines + ([f"picture: {self.picture}"] if self.picture else []))
+
+
+def compare_parts(
+    a: str, b: str, out: str | None = None, unit: str | None = None, store: Store | None = None
+) -> Comparison:
+    """Each is a mesh file or, with a store, an `ID` or `CATALOG:ID`."""
+    from vnn_core.geometry.differences import best_fit, patches
+    from vnn_core.geometry.matching import overlay
+
+    if out and not out.lower().endswith(".png"):
+        raise UsageError(f"--out writes a picture, so its name must end in .png: {out}")
+    mm = MILLIMETRES[unit_named(unit)] if unit else None
+    (first, below), (second, above) = (_load(os.fspath(name), mm, store) for name in (a, b))
+    sides = [
+        Side(os.fspath(name), p.size_mm, p.size_assumed, p.volume_mm3, p.faces)
+        for name, p in ((a, first), (b, second))
+    ]
+    ratio = float(size_ratio(first, second))
+    if found := overlay(below, above, ratio) if may_match(first, second) else None:
+        verdict = verdict_of(found.match, first, second)
+        match, scale, deviation, note = verdict[:4]
+        result = Comparison(match, scale, deviation, note, *sides)
+        pieces = patches(below, above, found.pose) if out else None
+    else:
+        pose = best_fit(below, above, ratio or second.radius_mm / first.radius_mm)
+        pieces = patches(below, above, pose)
+        deviation = first.radius_mm * max(piece.largest for piece in pieces)
+        is_far = not ratio and not 1 / FAR_APART < second.radius_mm / first.radius_mm < FAR_APART
+        unsure = is_far and (first.size_assumed or second.size_assumed)
+        note = "a unit was assumed: --unit gives it" if unsure else None
+        result = Comparison(None, None, deviation, note, *sides)
+    if not (out and pieces):
+        return result
+    from vnn_core.duplicates.picture import draw_comparison
+
+    Location.parse(out).write_bytes(draw_comparison(result, pieces, first.radius_mm))
+    return replace(result, picture=str(Location.parse(out)))
+
+
+def _load(name: str, unit: float | None, store: Store | None) -> tuple[Probe, Surface]:
+    from vnn_core.geometry.packing import unpack
+
+    if store and not Location.parse(name).is_file():
+        return _stored(name, store)
+    try:
+        probe = Probe.of(fetch_file(name).mesh(), unit)
+    except Refused as cause:
+        raise cause.about(name) from None
+    return probe, unpack(probe.packed or b"")
+
+
+def _stored(name: str, store: Store) -> tuple[Probe, Surface]:
+    files, (catalog, _, rest) = readable_shapes(store), name.partition(":")
+    named = equal(files["catalog"], catalog) & equal(files["id"], rest)
+    files = files.filter(named if named.any() else equal(files["id"], name))
+    if not len(files):
+        raise VnnError(f"{name}: no such file, and no shape with this id")
+    if len(files) > 1:
+        choices = " or ".join(f"{owner}:{name}" for owner in files["catalog"].to_pylist())
+        raise VnnError(f"several catalogs have this id: ask for {choices}")
+    held = Holdings(store, files, METHOD)
+    if not (probe := held.probe(0)):
+        raise VnnError(f"{name}: the store has no surface of it. `vnn nightly` measures meshes")
+    return probe, held.surface(probe)

@@ -1,0 +1,82 @@
+"""Which of some files of one shape are interchangeable, and which of those to keep."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from vnn_core.catalogs.names import file_name, stem
+from vnn_core.store.table import Row
+
+CAD_FORMATS = {"step", "iges"}
+_COPY = re.compile(
+    r"(?i)(?<![^\W\d_])(copy|copie|copia|cópia|kopie|kopia|копия|duplicate|backups?|bak|old)"
+    r"(?![^\W\d_])|コピー|副本|사본|\(\d+\)(?=\.\w+$)"
+)
+
+# The first of these on which two files differ decides between them.
+PREFERENCES: dict[str, Callable[[Row], object]] = {
+    "a CAD source, not an export": lambda file: file["format"] not in CAD_FORMATS,
+    "it has colours": lambda file: not file["colours"],
+    "not named as a copy": lambda file: len(_COPY.findall(_path(file))),
+    "it states its unit": lambda file: bool(file["size_assumed"]),
+    "the finest mesh": lambda file: -(file["faces"] or 0),
+    "the shortest path": lambda file: (_path(file).count("/"), len(_path(file))),
+    "the first by name": lambda file: (file["catalog"], file["id"]),
+}
+
+
+def preference(file: Row) -> list[object]:
+    """Least for the file to keep."""
+    return [measure(file) for measure in PREFERENCES.values()]
+
+
+def why_keep(kept: Row, others: Sequence[Row]) -> str:
+    """The weightiest two of the reasons that put it before each of the others."""
+    reasons = {
+        next(why for why, measure in PREFERENCES.items() if measure(kept) != measure(other))
+        for other in others
+    }
+    return "; ".join([why for why in PREFERENCES if why in reasons][:2]) or "it has no copy"
+
+
+def is_recoloured(first: Row, second: Row) -> bool:
+    """Formats round colours each in its own way, so a model's exports are known by their name."""
+    if not first["colours"] or second["colours"] in (None, first["colours"]):
+        return False
+    return _name(first) != _name(second) or first["format"] == second["format"]
+
+
+def by_colours(files: Sequence[Row]) -> list[list[Row]]:
+    """In sets of one colouring, each best first. A file with no colours goes with its namesake."""
+    sets: list[list[Row]] = []
+    by_digest: dict[str, list[Row]] = {}
+    by_name: dict[str, list[list[Row]]] = defaultdict(list)
+    plain: list[Row] = []
+    for file in sorted(
+        files, key=lambda file: (not file["colours"], file["format"] or "", preference(file))
+    ):
+        namesakes = sorted(by_name[_name(file)], key=lambda own: -_shared_path(own, file))
+        if not file["colours"]:
+            (namesakes[0] if namesakes else sets[0] if len(sets) == 1 else plain).append(file)
+            continue
+        exports = (own for own in namesakes if all(f["format"] != file["format"] for f in own))
+        home = by_digest.get(file["colours"]) or next(exports, [])
+        if not home:
+            sets.append(home)
+        home.append(file)
+        by_digest[file["colours"]] = home
+        if all(own is not home for own in namesakes):
+            by_name[_name(file)].append(home)
+    return [sorted(own, key=preference) for own in [*sets, plain] if own]
+
+
+def _path(file: Row) -> str:
+    return file["path"] or file["id"]
+
+
+def _name(file: Row) -> str:
+    return stem(file_name(_path(file))).casefold()
+
+
+def _shared_path(files: Sequence[Row], file: Row) -> int:
+    return len(set(_path(files[0]).split("/")) & set(_path(file).split("/")))
