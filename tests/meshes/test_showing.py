@@ -28,6 +28,19 @@ def half_ball(radius):
     return node_of(whole.submesh([whole.triangles_center[:, 2] > 0], append=True))
 
 
+def sweep(side):
+    """A floor that curves up into a wall."""
+    turn = np.linspace(0, np.pi / 2, 9)
+    profile = [
+        (-0.5, 0),
+        *zip(0.3 + 0.2 * np.sin(turn), 0.2 - 0.2 * np.cos(turn), strict=True),
+        (0.5, 0.6),
+    ]
+    vertices = side * np.array([(x, y, z) for y, z in profile for x in (-0.5, 0.5)])
+    quads = 2 * np.arange(len(profile) - 1)[:, None] + [0, 1, 3, 2]
+    return node_of(trimesh.Trimesh(vertices, quads))
+
+
 def hollow_box(side):
     inner = trimesh.creation.box([side - 4] * 3)
     inner.invert()
@@ -40,6 +53,7 @@ SURROUNDINGS = {
     "floor, off centre": lambda: [sheet(400, at=(150, -120, -1))],
     "thin disc": lambda: [disc(250, 2)],
     "floor and wall": lambda: [sheet(600), sheet(600, at=(0, 200, 290), rotation=UPRIGHT)],
+    "sweep": lambda: [sweep(300)],
     "ball": lambda: [ball(400)],
     "dome and floor": lambda: [half_ball(900), sheet(2500)],
     "dome": lambda: [half_ball(900)],
@@ -170,6 +184,11 @@ def test_copies_on_an_stl_plate_are_one_thing_and_one_part():
     assert model.parts(every=False) == []
     counts = sorted((part.count, len(part.mesh.faces)) for part in model.parts(every=True))
     assert counts == [(5, 12), (5, 12), (5, 12), (5, 20), (5, 104), (20, 12)]
+
+
+def test_a_plate_may_have_y_up():
+    grid = [chair(at=(90 * x, 90 * y, 0)) for x in range(2) for y in range(2)]
+    assert len(as_stl([Node(children=grid, matrix=affine(rotation=UPRIGHT))]).faces) == 104
 
 
 def parts_of(*nodes, every=True, **fields):

@@ -79,5 +79,5 @@ def _may_stand_in_scenery(
     return (
         max(sides[above_y, 0], sides[above_y, 2]) < 0.88
         or max(sides[above_z, 0], sides[above_z, 1]) < 0.88
-        or (has_content and sides[inner].max() < 0.3 and outer_count <= _MAX_SHELL_FACES)
+        or (has_content and sides[inner].max() < 0.5 and outer_count <= _MAX_SHELL_FACES)
     )

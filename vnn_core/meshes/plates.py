@@ -39,8 +39,9 @@ def first_copy(vertices: np.ndarray, faces: np.ndarray, bodies: Bodies) -> np.nd
     things = members(clusters[bodies.of_face])
     if len(things) < _FEWEST_COPIES or len(set(map(len, things))) > 1:
         return None
-    bottoms = [bodies.low[cluster, 2].min() for cluster in members(clusters)]
-    if np.ptp(bottoms) >= 1e-3 * (bodies.high[:, 2].max() - min(bottoms)):
+    lows = np.array([bodies.low[cluster].min(axis=0) for cluster in members(clusters)])
+    x, y, z = np.ptp(lows, axis=0) < 1e-3 * (bodies.high.max(axis=0) - lows.min(axis=0))
+    if not (z or (y and not x)):  # level in X and Y is a stack, such as shelves
         return None
     form = Form.of(vertices[faces[things[0]]])
     alike = all(form.matches(Form.of(vertices[faces[thing]])) for thing in things[1:])

@@ -146,7 +146,7 @@ class Surroundings:
             return ""
         if self._is_floor(body, box, thing):
             return FLOOR
-        if self._is_shell(body, box, thing):
+        if self._is_shell(body, box, thing) or self._is_sweep(body, box, thing):
             return BACKDROP
         thickness, width, _ = np.sort(box.sides)
         return _WALL if thickness < 1e-3 * width and width > 4 * thing.sides.max() else ""
@@ -170,6 +170,20 @@ class Surroundings:
         if is_flat or (abs(self._bodies.facing[body, up]) > _LEVEL and thickness < 0.1 * width):
             return spread > 2 and width > height  # a sheet: it has no underside
         return thickness < min(0.01 * width, 0.1 * height) and width > 4 * thing.sides.max()
+
+    def _is_sweep(self, body: int, box: _Box, thing: _Box) -> bool:
+        """Whether it is a photographer's backdrop: a sheet that is the floor, and rises behind."""
+        facing = np.abs(self._bodies.facing[body])
+        if self._fullness(body) > 0.45 or (facing > 0.2).sum() < 2:
+            return False
+        margins = np.minimum(thing.low - box.low, box.high - thing.high)
+        for up in (1, 2):
+            height, across = thing.sides[up], np.arange(3) != up
+            is_on_it = abs(thing.low[up] - box.low[up]) < 0.1 * height < box.sides[up] - height
+            is_clear = margins[across].min() > 0.5 * thing.sides.max()
+            if is_on_it and is_clear and facing[up] > 0.2:
+                return True
+        return False
 
     def _is_shell(self, body: int, box: _Box, thing: _Box) -> bool:
         """Whether it encloses the thing from afar: more so if it may be a box that holds it."""
