@@ -30,7 +30,6 @@ FORMATS = {
     "iges": Format(".iges .igs", 1),
 }
 SHOWING_VERSION = 1  # raise it when some scene gives another mesh, whatever its format
-READER_VERSION = 1
 
 READER_OF_SUFFIX = {
     suffix: reader for reader, known in FORMATS.items() for suffix in known.suffixes.split()
