@@ -16,11 +16,9 @@ from vnn_core.rendering.lanes import (
     Vector,
     helper,
     inlined,
-    least,
     most,
     to_float,
-    to_int,
-    where,
+    within,
 )
 from vnn_core.rendering.textures import CLAMP, LEVEL, Record, solid_texels, stack_pictures, texel_at
 
@@ -31,20 +29,21 @@ SLACK = 0.02  # An island may overstep a texel's edge by this much, from the rou
 BRUSH = np.dtype(
     [
         ("face", "i4"),
-        ("origin", "f4", 2),  # the first corner's y and x
-        ("slopes", "f4", (2, 2)),  # of the second corner's weight and the third's, down and across
-        ("along", "f4", 3),  # the share of the longest edge: its slopes, and its value at `origin`
-        ("edge", "f4", (2, 2)),  # each of those weights at that edge's start, and its change
-        ("zooms", "f4", 3),
-        ("colours", "f4", (3, 3)),  # each channel at each corner, lit
+        ("origin", "f4", 2),  # y and x
+        # Each has its slopes down and across, and its value at the origin. They are linear on the
+        # image since they are multiplied by the perspective's zoom, which is the first.
+        ("planes", "f4", (6, 3)),
+        ("tint", "f4", 3),  # lit; it stands for the planes of colour unless that is `graded`
+        ("graded", "?"),
         ("textured", "?"),
-        ("places", "f4", (2, 3)),  # x and y in `level` at each corner
-        ("limits", "f4", (2, 2)),
+        ("cut", "?"),
+        ("limits", "f4", (2, 2)),  # of x and y in `level`
         ("dither", "f4"),
         ("level", LEVEL),
     ],
     align=True,
 )
+ZOOM, PLACE, COLOUR = 0, 1, 3  # The first planes of: the zoom; x and y; red, green and blue.
 
 
 class Paint(NamedTuple):
@@ -124,39 +123,68 @@ def _prepare(
     by, bx, cy, cx = b[0] - a[0], b[1] - a[1], c[0] - a[0], c[1] - a[1]
     twice_area = by * cx - bx * cy
     per_area = 1 / np.copysign(max(abs(twice_area), 1e-9), twice_area)
-    brush.face, brush.origin[0], brush.origin[1] = face, a[0], a[1]
-    brush.slopes[0, 0], brush.slopes[0, 1] = cx * per_area, -cy * per_area
-    brush.slopes[1, 0], brush.slopes[1, 1] = -bx * per_area, by * per_area
-    brush.zooms[0], brush.zooms[1], brush.zooms[2] = a[2], b[2], c[2]
-
+    slopes = (cx * per_area, -cy * per_area, 0.0), (-bx * per_area, by * per_area, 0.0)
+    weights = slopes  # the planes of the second corner's weight and the third's
     to_b, to_c, between = by**2 + bx**2, cy**2 + cx**2, (cy - by) ** 2 + (cx - bx) ** 2
-    starts_at_b = between > max(to_b, to_c)
-    ends_at_c = starts_at_b | (to_c > to_b)
-    b_change, per_length = 1 - ends_at_c - starts_at_b, 1 / max(to_b, to_c, between, 1e-9)
-    brush.edge[0, 0], brush.edge[0, 1] = starts_at_b, b_change
-    brush.edge[1, 0], brush.edge[1, 1] = 0, ends_at_c
-    down, across = by * b_change + cy * ends_at_c, bx * b_change + cx * ends_at_c
-    brush.along[0], brush.along[1] = down * per_length, across * per_length
-    brush.along[2] = -(by * down + bx * across) * per_length * starts_at_b
+    if twice_area**2 < max(to_b, to_c, between):
+        weights = _along_longest_edge((by, bx), (cy, cx), to_b, to_c, between)
+    brush.face, brush.origin[0], brush.origin[1] = face, a[0], a[1]
+    zooms, colours = (a[2], b[2], c[2]), paint.colours
+    _set_plane(brush, ZOOM, (1.0, 1.0, 1.0), zooms, weights)
 
-    for corner in range(3):
-        for channel in range(3):
-            brush.colours[channel, corner] = shade * paint.colours[face, corner, channel]
+    brush.graded, brush.cut = False, paint.words[face] & CUT != 0
+    for channel in range(3):
+        first = colours[face, 0, channel]
+        brush.tint[channel] = shade * first
+        brush.graded |= (colours[face, 1, channel] != first) | (colours[face, 2, channel] != first)
+    for channel in range(3 if brush.graded else 0):
+        _set_plane(brush, COLOUR + channel, _corners(colours, face, channel, shade), zooms, weights)
     brush.textured = paint.first_level[face] >= 0
     if brush.textured:
-        _choose_level(brush, face, paint)
+        _choose_level(brush, face, slopes, paint)
+        for axis in range(2):
+            places = _corners(paint.uv, face, axis, brush.level.size[axis])
+            _set_plane(brush, PLACE + axis, places, zooms, weights)
 
 
 @inlined
-def _choose_level(brush: Record, face: int, paint: Paint) -> None:
+def _along_longest_edge(b: tuple, c: tuple, to_b: float, to_c: float, between: float) -> tuple:
+    """Weights for a face so thin that its samples may lie beside it, from its squared sides."""
+    from_b = between > max(to_b, to_c)
+    c_change = from_b | (to_c > to_b)
+    b_change = 1 - c_change - from_b
+    y, x = b[0] * b_change + c[0] * c_change, b[1] * b_change + c[1] * c_change
+    per_length = 1 / max(to_b, to_c, between, 2)  # A speck gets nearly one colour.
+    down, across = y * per_length, x * per_length
+    share = 0.5 - down * (b[0] * from_b + y / 2) - across * (b[1] * from_b + x / 2)
+    b_plane = down * b_change, across * b_change, share * b_change + from_b
+    return b_plane, (down * c_change, across * c_change, share * c_change)
+
+
+@inlined
+def _corners(values: np.ndarray, face: int, column: int, scale: float) -> tuple:
+    a, b, c = values[face, 0, column], values[face, 1, column], values[face, 2, column]
+    return np.float64(a) * scale, np.float64(b) * scale, np.float64(c) * scale
+
+
+@inlined
+def _set_plane(brush: Record, plane: int, values: tuple, zooms: tuple, weights: tuple) -> None:
+    first = values[0] * zooms[0]
+    to_b, to_c, (b, c) = values[1] * zooms[1] - first, values[2] * zooms[2] - first, weights
+    brush.planes[plane, 0] = to_b * b[0] + to_c * c[0]
+    brush.planes[plane, 1] = to_b * b[1] + to_c * c[1]
+    brush.planes[plane, 2] = to_b * b[2] + to_c * c[2] + first
+
+
+@inlined
+def _choose_level(brush: Record, face: int, slopes: tuple, paint: Paint) -> None:
     """The size of the picture whose texels are about a pixel wide, and fit in the face's island."""
-    first, uv, boxes, levels = paint.first_level[face], paint.uv, paint.boxes, paint.levels
-    per_row = per_column = np.float32(0)
+    first, boxes, levels = paint.first_level[face], paint.boxes, paint.levels
+    per_row = per_column = 0.0
     for axis in range(2):
-        size = np.float32(levels[first].size[axis])
-        to_b, to_c = uv[face, 1, axis] - uv[face, 0, axis], uv[face, 2, axis] - uv[face, 0, axis]
-        per_row += (size * (to_b * brush.slopes[0, 0] + to_c * brush.slopes[1, 0])) ** 2
-        per_column += (size * (to_b * brush.slopes[0, 1] + to_c * brush.slopes[1, 1])) ** 2
+        a, b, c = _corners(paint.uv, face, axis, levels[first].size[axis])
+        per_row += ((b - a) * slopes[0][0] + (c - a) * slopes[1][0]) ** 2
+        per_column += ((b - a) * slopes[0][1] + (c - a) * slopes[1][1]) ** 2
     footprint = 2 * np.sqrt(max(per_row, per_column))  # texels a pixel
     brush.dither = min(footprint, 1)
     halvings = (np.float32(footprint / 0.75).view(np.int32) >> 23) - 127  # its binary exponent
@@ -172,50 +200,36 @@ def _choose_level(brush: Record, face: int, paint: Paint) -> None:
             if number == 0:  # Here the texels that the island only touches are its own too.
                 start = np.floor(low + 2 * SLACK)
                 end = max(np.ceil(high - 2 * SLACK) - 1, start)
-            brush.limits[axis, 0], brush.limits[axis, 1], brush.level.size[axis] = start, end, size
-            brush.level.wrap[axis] = CLAMP if start >= 0 and end < size else level.wrap[axis]
-            for corner in range(3):
-                brush.places[axis, corner] = uv[face, corner, axis] * size - 0.5
+            wrap = CLAMP if start >= 0 and end < size else level.wrap[axis]
+            if wrap == CLAMP:
+                start, end = min(max(start, 0), size - 1), min(max(end, 0), size - 1)
+            brush.limits[axis, 0], brush.limits[axis, 1] = start, end
+            brush.level.size[axis], brush.level.wrap[axis] = size, wrap
         if fits:
             return
 
 
 @inlined
-def _blend(corners: np.ndarray, row: int, weights: tuple) -> Vector:
-    a, b, c = weights
-    return a * corners[row, 0] + b * corners[row, 1] + c * corners[row, 2]
+def _value(brush: Record, plane: int, y: Vector, x: Vector) -> Vector:
+    return x * brush.planes[plane, 1] + y * brush.planes[plane, 0] + brush.planes[plane, 2]
 
 
 @inlined
-def _within(value: Vector, low: float, high: float) -> Vector:
-    """NaN becomes `low`."""
-    return least(most(value, low), high)
-
-
-@inlined
-def _byte(value: Vector) -> Vector:
-    return to_int(_within(value + 0.5, 0, 255))
-
-
-@inlined
-def colour_at(brush: Record, texels: np.ndarray, y: Vector, x: Vector) -> tuple[Vector, Vector]:
-    """Lit colours as words, and the share of the surface that is solid."""
-    y, x, slopes = y - brush.origin[0], x - brush.origin[1], brush.slopes
-    b, c = x * slopes[0, 1] + y * slopes[0, 0], x * slopes[1, 1] + y * slopes[1, 0]
-    beside = least(least(b, c), 1 - b - c) < -0.02  # as a trace is: take the longest edge's colour
-    along = _within(x * brush.along[1] + y * brush.along[0] + brush.along[2], 0, 1)
-    b = where(beside, along * brush.edge[0, 1] + brush.edge[0, 0], b)
-    c = where(beside, along * brush.edge[1, 1] + brush.edge[1, 0], c)
-    a, b, c = (1 - b - c) * brush.zooms[0], b * brush.zooms[1], c * brush.zooms[2]
-    per_total = 1 / (a + b + c)
-    weights, colours = (a * per_total, b * per_total, c * per_total), brush.colours
-    red, green = _blend(colours, 0, weights), _blend(colours, 1, weights)
-    blue, solid = _blend(colours, 2, weights), to_float(1)
-    if brush.textured:
-        u = _within(_blend(brush.places, 0, weights), brush.limits[0, 0], brush.limits[0, 1])
-        v = _within(_blend(brush.places, 1, weights), brush.limits[1, 0], brush.limits[1, 1])
-        texel = texel_at(texels, brush.level, u, v)
-        solid, scale = to_float(texel[3]) * (1 / 255), 1 / most(to_float(texel[3]), 1)
-        red, green = red * to_float(texel[0]) * scale, green * to_float(texel[1]) * scale
-        blue = blue * to_float(texel[2]) * scale
-    return _byte(red) | _byte(green) << 8 | _byte(blue) << 16, solid
+def colour_at(brush: Record, texels: np.ndarray, y: Vector, x: Vector) -> tuple:
+    """Lit red, green and blue out of 255, and the share of the surface that is solid."""
+    y, x, solid = y - brush.origin[0], x - brush.origin[1], to_float(1)
+    depth = 1 / _value(brush, ZOOM, y, x)
+    red, green, blue = solid * brush.tint[0], solid * brush.tint[1], solid * brush.tint[2]
+    if brush.graded:
+        red = within(_value(brush, COLOUR, y, x) * depth, 0, 255)
+        green = within(_value(brush, COLOUR + 1, y, x) * depth, 0, 255)
+        blue = within(_value(brush, COLOUR + 2, y, x) * depth, 0, 255)
+    if not brush.textured:
+        return red, green, blue, solid
+    u = within(_value(brush, PLACE, y, x) * depth - 0.5, brush.limits[0, 0], brush.limits[0, 1])
+    v = within(_value(brush, PLACE + 1, y, x) * depth - 0.5, brush.limits[1, 0], brush.limits[1, 1])
+    texel, scale = texel_at(texels, brush.level, u, v), solid * (1 / 255)
+    if brush.cut:
+        solid, scale = to_float(texel[3]) * scale, 1 / most(to_float(texel[3]), 1)
+    red, green = red * scale * to_float(texel[0]), green * scale * to_float(texel[1])
+    return red, green, blue * scale * to_float(texel[2]), solid

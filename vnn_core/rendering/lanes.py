@@ -154,17 +154,20 @@ def spread(_: Any, value: Any) -> tuple:
 
 
 @intrinsic
-def gather(_: Any, array: Any, indices: Any) -> tuple:
-    """The elements of a contiguous int32 array at eight indices, which are not checked."""
+def gather_pairs(_: Any, array: Any, start: Any, indices: Any) -> tuple:
+    """The elements of an int32 array at `start + indices`, unchecked, and the ones after them."""
 
-    def emit(builder: ir.IRBuilder, data: ir.Value, lanes: ir.Value) -> ir.Value:
-        found = lanes
+    def emit(builder: ir.IRBuilder, data: ir.Value, offset: ir.Value, lanes: ir.Value) -> ir.Value:
+        data, pair = builder.gep(data, [offset]), ir.IntType(64)
+        pairs = ir.VectorType(pair, LANES)(ir.Undefined)
         for lane in map(cgutils.int32_t, range(LANES)):
-            value = builder.load(builder.gep(data, [builder.extract_element(lanes, lane)]))
-            found = builder.insert_element(found, value, lane)
-        return found
+            at = builder.gep(data, [builder.extract_element(lanes, lane)])
+            value = builder.load(builder.bitcast(at, pair.as_pointer()), align=4)
+            pairs = builder.insert_element(pairs, value, lane)
+        halves = pairs, builder.lshr(pairs, pairs.type([32] * LANES))
+        return cgutils.pack_array(builder, [builder.trunc(half, lanes.type) for half in halves])
 
-    return _lower(INTS, (array, indices), (array, INTS), emit)
+    return _lower(types.UniTuple(INTS, 2), (array, start, indices), (array, start, INTS), emit)
 
 
 def _every_second(first: int) -> Any:
@@ -220,3 +223,9 @@ def most(a: Vector, b: Vector) -> Vector:
 @inlined
 def magnitude(values: Vector) -> Vector:
     return most(values, 0 - values)
+
+
+@inlined
+def within(values: Vector, low: float, high: float) -> Vector:
+    """NaN becomes `low`."""
+    return least(most(values, low), high)

@@ -114,7 +114,7 @@ def _fill_solid(
     quarters = to_float((to_int(offsets) + (x + y) & 1) * 2 + (y & 1))
     enough = (quarters - 1.5) * (brush.dither / 4) + 0.5
     for at in range(start, start + length, LANES):
-        solid = colour_at(brush, texels, y, offsets + x)[1] > enough
+        solid = colour_at(brush, texels, y, offsets + x)[3] > enough
         nearness = to_int(offsets * z_step) << 8
         _put(keys, words, at, nearness + key, word, solid & (offsets < length))
         offsets = offsets + LANES

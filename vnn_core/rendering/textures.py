@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from vnn_core.meshes.appearance import Picture
-from vnn_core.rendering.lanes import Vector, floor, gather, inlined, least, most, to_int
+from vnn_core.rendering.lanes import Vector, floor, gather_pairs, inlined, least, to_int, within
 
 REPEAT, CLAMP, MIRROR = range(3)
 WRAPS = {"repeat": REPEAT, "clamp": CLAMP, "mirror": MIRROR}
@@ -37,7 +37,7 @@ def stack_pictures(pictures: Sequence[Picture]) -> tuple[np.ndarray, np.ndarray,
         for number, size in enumerate(sizes, 1):
             smear = [0.5 * (full % side > 0) for full, side in zip(sizes[0], size, strict=True)]
             levels.append((start, size, wraps, smear, len(sizes) - number))
-            start += size[0] * size[1]
+            start += (size[0] + 1) * (size[1] + 1)
     parts = [texels for texels, _ in pyramids] or [np.zeros(1, np.int32)]
     texels = parts[0] if len(parts) == 1 else np.concatenate(parts)
     return texels, np.array(levels, LEVEL), np.array(firsts, np.int32)
@@ -58,6 +58,7 @@ class _ByDigest:
 def _pyramid(source: _ByDigest) -> tuple[np.ndarray, list[tuple[int, int]]]:
     """A picture halved down to one texel, bottom row first.
 
+    Each level repeats its first column and row at its end, so every texel has a next one.
     Alpha is the share of a texel that is solid, and colours are multiplied by it, so that the
     colour in a hole cannot show at its edge.
     """
@@ -65,32 +66,34 @@ def _pyramid(source: _ByDigest) -> tuple[np.ndarray, list[tuple[int, int]]]:
     words = np.ascontiguousarray(picture.pixels).view(np.uint32)[..., 0] | np.uint32(255 << 24)
     if picture.cutoff:
         words *= solid_texels(picture)
-    size = words.shape[1], words.shape[0]
-    image, parts, sizes = Image.frombytes("RGBa", size, words), [words[::-1]], [size]
-    while size != (1, 1):
-        even = size[0] % 2 == size[1] % 2 == 0
-        size = max(size[0] // 2, 1), max(size[1] // 2, 1)
-        image = image.reduce(2) if even else image.resize(size, Image.Resampling.BOX)
-        parts.append(np.asarray(image).view(np.uint32)[::-1])
-        sizes.append(size)
-    return np.concatenate(parts, axis=None).view(np.int32), sizes
+    sizes = [(words.shape[1], words.shape[0])]
+    while sizes[-1] != (1, 1):
+        sizes.append((max(sizes[-1][0] // 2, 1), max(sizes[-1][1] // 2, 1)))
+    ends = np.cumsum([(width + 1) * (height + 1) for width, height in sizes])
+    texels = np.empty(ends[-1], np.uint32)
+    image = Image.frombuffer("RGBX", sizes[0], words, "raw", "RGBX", 0, 1)  # X is scaled like RGB.
+    for (width, height), flat in zip(sizes, np.split(texels, ends[:-1]), strict=True):
+        if image.size != (width, height):
+            even = image.size == (2 * width, 2 * height)
+            image = image.reduce(2) if even else image.resize((width, height), Image.Resampling.BOX)
+            words = np.asarray(image).view(np.uint32)[..., 0]
+        level = flat.reshape(height + 1, width + 1)
+        level[:-1, :-1] = words[::-1]
+        level[:, -1] = level[:, 0]
+        level[-1] = level[0]
+    return texels.view(np.int32), sizes
 
 
 @inlined
-def _wrapped(index: Vector, size: int, wrap: int) -> Vector:
-    if wrap != CLAMP:
-        period = 2 * size if wrap == MIRROR else size
-        index = index - floor(index / period) * period
-        index = least(index, 2 * size - 1 - index)
-    return to_int(least(most(index, 0), size - 1))
-
-
-@inlined
-def _neighbours(position: Vector, size: int, wrap: int) -> tuple[Vector, Vector, Vector]:
-    """The texels on either side of a position, and the second's weight out of 256."""
-    first = floor(position)
-    weight = to_int((position - first) * 256 + 0.5)
-    return _wrapped(first, size, wrap), _wrapped(first + 1, size, wrap), weight
+def _wrapped(position: Vector, size: int, wrap: int) -> tuple[Vector, Vector]:
+    """The texel before a position, and the next one's weight out of 256."""
+    if wrap == REPEAT:
+        position = within(position - floor(position / size) * size, 0, size - 1e-3)
+    elif wrap == MIRROR:
+        position = position - floor((position + 0.5) / (2 * size)) * (2 * size)
+        position = within(least(position, 2 * size - 1 - position), 0, size - 1)
+    fixed = to_int(position * 256)
+    return fixed >> 8, fixed & 255
 
 
 @inlined
@@ -100,20 +103,23 @@ def mixed(a: Vector, b: Vector, weight: Vector) -> Vector:
 
 
 @inlined
-def _between(texels: np.ndarray, left: Vector, right: Vector, weight: Vector) -> tuple:
-    """Red and blue, and green and alpha."""
-    a, b = gather(texels, left), gather(texels, right)
+def _between(texels: np.ndarray, start: int, at: Vector, weight: Vector) -> tuple:
+    """Red and blue, and green and alpha, between texels and the next ones."""
+    a, b = gather_pairs(texels, start, at)
     red_blue = mixed(a & EVEN_BYTES, b & EVEN_BYTES, weight)
     return red_blue, mixed(a >> 8 & EVEN_BYTES, b >> 8 & EVEN_BYTES, weight)
 
 
 @inlined
 def texel_at(texels: np.ndarray, level: Record, x: Vector, y: Vector) -> tuple:
-    """Bilinear red, green, blue and alpha. Texels sit at whole coordinates."""
-    left, right, across = _neighbours(x, level.size[0], level.wrap[0])
-    below, above, upward = _neighbours(y, level.size[1], level.wrap[1])
-    below, above = below * level.size[0] + level.start, above * level.size[0] + level.start
-    lower = _between(texels, below + left, below + right, across)
-    upper = _between(texels, above + left, above + right, across)
+    """Bilinear red, green, blue and alpha. Texels sit at whole coordinates.
+
+    Along an axis that does not wrap, the caller keeps within them.
+    """
+    column, across = _wrapped(x, level.size[0], level.wrap[0])
+    row, upward = _wrapped(y, level.size[1], level.wrap[1])
+    stride = level.size[0] + 1
+    lower = _between(texels, np.int64(level.start), row * stride + column, across)
+    upper = _between(texels, level.start + stride, row * stride + column, across)
     red_blue, green_alpha = mixed(lower[0], upper[0], upward), mixed(lower[1], upper[1], upward)
     return red_blue & 255, green_alpha & 255, red_blue >> 16, green_alpha >> 16

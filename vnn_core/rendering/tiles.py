@@ -5,7 +5,9 @@ import numpy as np
 from vnn_core.rendering.brushes import FACE, Paint, brush_for, colour_at
 from vnn_core.rendering.lanes import (
     LANES,
+    Vector,
     evens,
+    inlined,
     kernel,
     lane_numbers,
     least,
@@ -26,6 +28,11 @@ from vnn_core.rendering.outlines import (
 from vnn_core.rendering.textures import EVEN_BYTES
 
 TILE_WIDTH, TILE_HEIGHT = 4, 2  # The pixels that are coloured together, one in each lane.
+
+
+@inlined
+def _mean(total: Vector) -> Vector:
+    return to_int(total * 0.25 + 0.5)
 
 
 @kernel
@@ -52,10 +59,12 @@ def resolve(
             # The top left, top right, bottom left and bottom right sample of each pixel.
             a, b = evens(upper[0], upper[1]), odds(upper[0], upper[1])
             c, d = evens(lower[0], lower[1]), odds(lower[0], lower[1])
-            outer, whole = spread(0), spread(0)  # sums of red and blue, and of whole words
+            # Sums of the samples that have their colours already: red and blue, and whole words.
+            outer = whole = spread(0)
             for sample in (a, b, c, d):
-                colour = most(sample, 0)
-                outer, whole = outer + (colour & EVEN_BYTES), whole + colour
+                outer, whole = outer + (most(sample, 0) & EVEN_BYTES), whole + most(sample, 0)
+            red, blue = to_float(outer & 0xFFFF), to_float(outer >> 16)
+            green = to_float(whole - outer >> 8)
             while True:  # once for each face in the tile that needs a brush
                 word = smallest(least(least(a, b), least(c, d)))
                 if word >= 0:
@@ -68,11 +77,10 @@ def resolve(
                 share = 1 / most(count, 1)
                 middle_y, middle_x = (in_c + in_d) * share + y, (in_b + in_d) * share + x
                 brush = brush_for(word & FACE, brushes, shades, paint, triangles, frame, placing)
-                colour = colour_at(brush, texels, middle_y + down, middle_x + across)[0]
-                outer = outer + (colour & EVEN_BYTES) * to_int(count)
-                whole = whole + colour * to_int(count)
-            green = whole - outer
-            store(tiles, x, (outer + 0x20002 >> 2 & EVEN_BYTES | green + 0x200 >> 2 & 0xFF00,), 0)
+                colour = colour_at(brush, texels, middle_y + down, middle_x + across)
+                red, green = red + colour[0] * count, green + colour[1] * count
+                blue = blue + colour[2] * count
+            store(tiles, x, (_mean(red) | _mean(green) << 8 | _mean(blue) << 16,), 0)
         for row in range(y // 2, min(y // 2 + TILE_HEIGHT, len(pixels))):
             for column in range(pixels.shape[1]):
                 pixel = tiles[np.uint64((column >> 2 << 3) + (row & 1) * 4 + (column & 3))]
