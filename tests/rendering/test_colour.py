@@ -149,8 +149,8 @@ def test_of_coincident_faces_the_front_and_then_the_later_is_seen():
         assert render_views(mesh, COLOUR, "z", cameras)[:, 24:40, 24:40, hidden].max() == 0
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_colour_covers_the_pixels_that_grey_does(seed):
+@pytest.mark.parametrize(("seed", "size"), list(enumerate([17, 64, 99, 300])))
+def test_colour_covers_the_pixels_that_grey_does(seed, size):
     mesh, rng = soup(seed), np.random.default_rng(seed)
     count = len(mesh.faces)
     uv = rng.normal(size=(count, 3, 2)) * 10 ** rng.uniform(-5, 30, (count, 1, 1))
@@ -158,8 +158,10 @@ def test_colour_covers_the_pixels_that_grey_does(seed):
     pictures = [picture(rng.integers(0, 256, (*rng.integers(1, 40, 2), 4)), None, w) for w in wraps]
     colours = rng.integers(0, 256, (count, 3, 3))
     mesh = painted(mesh, colours, uv, pictures, rng.integers(-1, 3, count))
-    grey = render_views(mesh, RenderRecipe(size=64), "z")
-    assert np.array_equal((render_views(mesh, COLOUR, "z") < 255).any(axis=3), grey < 255)
+    grey, colour = (
+        render_views(mesh, RenderRecipe(size=size, colour=c), "z") for c in (False, True)
+    )
+    assert np.array_equal((colour < 255).any(axis=3), grey < 255)
 
 
 def test_white_shows_on_white_and_each_side_has_its_own_shade():
