@@ -187,7 +187,7 @@ def _choose_level(brush: Record, face: int, slopes: tuple, paint: Paint) -> None
         per_column += ((b - a) * slopes[0][1] + (c - a) * slopes[1][1]) ** 2
     footprint = 2 * np.sqrt(max(per_row, per_column))  # texels a pixel
     brush.dither = min(footprint, 1)
-    halvings = (np.float32(footprint / 0.75).view(np.int32) >> 23) - 127  # its binary exponent
+    halvings = int(np.float32(footprint / 0.75).view(np.int32) >> 23) - 127  # log2
 
     for number in range(min(max(halvings, 0), levels[first].smaller), -1, -1):
         level, fits = levels[first + number], True

@@ -2,6 +2,9 @@
 
 numba vectorises long loops only, and most triangles span a few samples. These are plain LLVM
 vectors, so they compile for any CPU and give the same bits on each. Python can't call them.
+
+numba renews a cached kernel only when that kernel's own file changes. After changing what it calls
+in another file, delete this folder's `__pycache__`.
 """
 
 import operator
@@ -20,8 +23,9 @@ Vector = Any  # Lanes of float32, int32 or bool. A scalar operand is copied to e
 
 kernel = compiled(nogil=True, error_model="numpy")
 # These count no references, which would cost more than their work. They make and return no array.
-inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)
-helper: Any = njit(error_model="numpy", _nrt=False)
+_UNCOUNTED: Any = {"error_model": "numpy", "_nrt": False}
+inlined: Any = njit(forceinline=True, **_UNCOUNTED)
+helper: Any = njit(**_UNCOUNTED)
 intrinsic: Any = extending.intrinsic  # Callers omit the first argument, which its own hints miss.
 
 
