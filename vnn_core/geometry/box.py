@@ -10,7 +10,7 @@ LEAST_FLAT = 0.02  # of the area, for a family of parallel faces to give an axis
 ALIGNMENT = 0.3  # what an axis along which all faces lie is worth, in the box's log volume
 SQUARENESS = 0.05  # and what one is worth that a flat face gives, not the moments
 ROUND = 1.04  # a polygon's diameter over its width, from twelve sides on
-POINTS_TO_CHOOSE_BY = 8192
+POINTS_TO_CHOOSE_BY = 4096
 
 
 def own_axes(surface: Surface) -> np.ndarray:
@@ -30,7 +30,7 @@ def own_axes(surface: Surface) -> np.ndarray:
     frames = np.stack([firsts, np.cross(thirds, firsts), thirds], axis=1)
 
     points = surface.vertices[:: -(-len(surface.vertices) // POINTS_TO_CHOOSE_BY)]
-    sides = np.ptp(frames @ points.T, axis=-1)
+    sides = np.ptp(frames.reshape(-1, 3) @ points.T, axis=1).reshape(-1, 3)
     cosines = np.abs(frames @ normals.T)
     aligned = ((cosines < ASKEW) | (cosines > np.cos(ASKEW))).mean(-1)
     exact = np.abs(frames @ flat.T).max(-1) > 1 - 1e-10

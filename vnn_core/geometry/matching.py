@@ -26,6 +26,7 @@ from vnn_core.geometry.surface import Surface
 # What rounding may add to the sags: a share of the mean wall thickness, within these bounds.
 OF_WALL, FINEST, COARSEST = 0.01, 2e-5, 1e-3
 CLEARLY_HANDED = 2  # times the precision; a smaller difference from its mirror image is chance
+SLIPS, LARGEST_SLIP = 0.01, 0.004  # a share of the landmarks, and their excess
 ATTEMPTS, STRAYS, WITNESSES = 6, 64, 4
 
 
@@ -107,7 +108,8 @@ class _Search:
             way = np.ascontiguousarray(way)
             worst, excesses = strays(own.tree, other.tree, own.landmarks, way, self.precision, most)
             deviation = max(deviation, worst)
-            if len(astray := np.flatnonzero(excesses > self.precision)):
+            astray = np.flatnonzero(excesses > self.precision)
+            if len(astray) and not self._are_slips(own, astray, excesses, most):
                 astray = astray[np.argsort(-excesses[astray])[:WITNESSES]]
                 self.probes = np.vstack([own.landmarks[astray], self.probes])
                 self.owners = np.r_[np.full(len(astray), owner), self.owners]
@@ -115,6 +117,13 @@ class _Search:
         if deviation > MOST_SAG + self.precision:
             return None
         return Overlay(pose, self._match(pose, deviation))
+
+    def _are_slips(self, own: Surface, astray: np.ndarray, excesses: np.ndarray, most: int) -> bool:
+        """Whether these landmarks may be at a few bad facets, whose sags were underestimated."""
+        sag = max(self.first.sags.max(), self.second.sags.max())
+        are_few = len(astray) < min(most, SLIPS * len(excesses))
+        have_area = astray[0] < len(own.probes[0])
+        return are_few and not have_area and excesses.max() <= min(sag, LARGEST_SLIP)
 
     def _match(self, pose: np.ndarray, deviation: float) -> Match:
         factor, is_exact = float(factor_of(pose)), deviation <= self.precision

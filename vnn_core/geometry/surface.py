@@ -8,8 +8,10 @@ import numpy as np
 from vnn_core.geometry.burial import buried
 from vnn_core.geometry.distance import Tree, build_tree
 from vnn_core.geometry.integrals import Integrals, integrate
-from vnn_core.geometry.sags import LEAST_BEND, sags_of
+from vnn_core.geometry.sags import bends_of, sags_of
 from vnn_core.geometry.topology import neighbours, regions
+from vnn_core.kernels import compiled
+from vnn_core.meshes.mesh import edge
 
 RATIO_STEPS = 1 << 14
 PROBES = 192
@@ -39,22 +41,22 @@ class Surface:
     def corners(self) -> np.ndarray:
         return self.vertices.astype(np.float64)[self.faces]
 
-    @cached_property
+    @property
     def areas(self) -> np.ndarray:
-        return lengths(self._spans) / 2
+        return self._facets[0]
+
+    @property
+    def normals(self) -> np.ndarray:
+        return self._facets[1]
+
+    @property
+    def sides(self) -> np.ndarray:
+        """(F, 3): from each corner to the next."""
+        return self._facets[2]
 
     @property
     def shares(self) -> np.ndarray:
         return self.areas / self.areas.sum()
-
-    @cached_property
-    def normals(self) -> np.ndarray:
-        return self._spans / (2 * self.areas[:, None]).clip(1e-30)
-
-    @cached_property
-    def sides(self) -> np.ndarray:
-        """(F, 3): from each corner to the next."""
-        return lengths(self.corners - self.corners[:, [1, 2, 0]])
 
     @cached_property
     def neighbours(self) -> np.ndarray:
@@ -63,13 +65,18 @@ class Surface:
     @cached_property
     def codes(self) -> np.ndarray:
         """A number for each triangle's proportions."""
-        sides = np.sort(self.sides)
-        steps = np.rint(RATIO_STEPS * sides[:, :2] / sides[:, 2:].clip(1e-30)).astype(np.uint32)
-        return steps[:, 0] << 16 | steps[:, 1]
+        a, b, c = self.sides.T
+        least, most = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+        steps = np.rint(RATIO_STEPS / most.clip(1e-30) * [least, a + b + c - least - most])
+        return (steps[0] * 65536 + steps[1]).astype(np.uint32)
+
+    @cached_property
+    def bends(self) -> np.ndarray:
+        return bends_of(self.normals, self.neighbours)
 
     @cached_property
     def sags(self) -> np.ndarray:
-        return sags_of(self.faces, self.neighbours, self.normals, self.areas, self.sides)
+        return sags_of(self.faces, self.neighbours, self.bends, self.areas, self.sides)
 
     @cached_property
     def tree(self) -> Tree:
@@ -101,9 +108,7 @@ class Surface:
     @property
     def is_free_form(self) -> bool:
         """As a scan or a sculpture is. A CAD export has many faces in a plane with a neighbour."""
-        cosines = np.einsum("fi,fki->fk", self.normals, self.normals[self.neighbours])
-        in_plane = (np.abs(cosines) > np.cos(LEAST_BEND)) & (self.neighbours >= 0)
-        return bool(self.shares @ in_plane.any(1) < LEAST_PLANAR)
+        return bool(self.shares @ (self.bends == 0).any(1) < LEAST_PLANAR)
 
     @property
     def euler_number(self) -> int | None:
@@ -122,9 +127,26 @@ class Surface:
         return ~inside
 
     @cached_property
-    def _spans(self) -> np.ndarray:
-        a, b, c = self.corners.transpose(1, 0, 2)
-        return np.cross(b - a, c - a)
+    def _facets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return _measure_facets(self.vertices, self.faces)
+
+
+@compiled()
+def _measure_facets(
+    vertices: np.ndarray, faces: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    areas, normals, sides = np.empty(len(faces)), np.empty(faces.shape), np.empty(faces.shape)
+    for face in range(len(faces)):
+        for corner in range(3):
+            x, y, z = edge(vertices, faces[face, corner], faces[face, (corner + 1) % 3])
+            sides[face, corner] = np.sqrt(x * x + y * y + z * z)
+        ux, uy, uz = edge(vertices, faces[face, 0], faces[face, 1])
+        vx, vy, vz = edge(vertices, faces[face, 0], faces[face, 2])
+        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        twice = max(np.sqrt(x * x + y * y + z * z), 1e-30)
+        areas[face] = twice / 2
+        normals[face, 0], normals[face, 1], normals[face, 2] = x / twice, y / twice, z / twice
+    return areas, normals, sides
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:

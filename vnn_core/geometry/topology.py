@@ -11,27 +11,39 @@ def welded(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
     The others come last. They were there in both windings, as where two bodies touch.
     """
     bits = (vertices + np.float32(0)).view(np.int32)  # -0.0 becomes 0.0
-    faces = first_equal(bits)[faces]
+    faces = first_equal(bits).take(faces)
     a, b, c = faces.T
     windings = np.sign(b - a) * np.sign(c - b) * np.sign(c - a)
-    first = first_equal(np.sort(faces))
+    least, most = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    first = first_equal(np.column_stack([least, a + b + c, most]))
     kept = (first == np.arange(len(faces))) & (windings != 0)
     is_solid = np.bincount(first, windings, len(faces)) != 0
-    solid = faces[kept & is_solid]
-    faces = np.vstack([solid, faces[kept & ~is_solid]])
+    solid = faces.compress(kept & is_solid, axis=0)
+    faces = np.vstack([solid, faces.compress(kept & ~is_solid, axis=0)])
     used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
-    return vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[faces], len(solid) or len(faces)
+    return (
+        vertices.compress(used, axis=0),
+        (np.cumsum(used, dtype=np.int32) - 1).take(faces),
+        len(solid) or len(faces),
+    )
 
 
 def neighbours(faces: np.ndarray) -> np.ndarray:
     """(F, 3): the face beyond the edge from each corner to the next; -1 unless exactly one is."""
-    following = faces[:, [1, 2, 0]]
+    following = np.roll(faces, -1, axis=1)
     ends = np.stack([np.minimum(faces, following), np.maximum(faces, following)], axis=-1)
-    first = first_equal(ends.reshape(-1, 2))
-    second = np.flatnonzero((first != np.arange(len(first))) & (np.bincount(first)[first] == 2))
-    beyond = np.full(len(first), -1)
-    beyond[second], beyond[first[second]] = first[second] // 3, second // 3
-    return beyond.reshape(-1, 3)
+    return _paired(first_equal(ends.reshape(-1, 2))).reshape(-1, 3)
+
+
+@compiled()
+def _paired(first: np.ndarray) -> np.ndarray:
+    uses, beyond = np.zeros(len(first), np.int32), np.full(len(first), -1, np.int32)
+    for edge in first:
+        uses[edge] += 1
+    for edge in range(len(first)):
+        if first[edge] != edge and uses[first[edge]] == 2:
+            beyond[edge], beyond[first[edge]] = first[edge] // 3, edge // 3
+    return beyond
 
 
 @compiled()
