@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch
+from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused, Unavailable
@@ -18,6 +19,8 @@ from vnn_core.geometry.measuring import measure
 from vnn_core.geometry.records import METHOD
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.meshes.model import Part
+from vnn_core.poses.conventions import Convention, Conventions
+from vnn_core.poses.stances import Stance, Stances
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
 from vnn_core.rendering.views import render_views
 from vnn_core.store.key_lists import KeySet
@@ -36,7 +39,7 @@ class RenderJob:
     store: Store
     recipe: RenderRecipe | Pictures
     part: str  # of `views`
-    default_up: Axis = "z"  # for a record with no axis, in a format that declares none
+    conventions: Conventions = field(default_factory=Conventions)
     known_views: KeySet = field(default_factory=KeySet)
     known_geometries: KeySet = field(default_factory=KeySet)
     every_part: bool = False  # of scenes and of an STL too
@@ -93,34 +96,41 @@ class _Batch:
         with self.watch("read"):
             mesh = fetched.mesh()
             parts, remarks = parts_of(fetched, job.every_part)
-        up = record.up or mesh.up or job.default_up
-        facts = yield from self._piece(mesh, recipe, up)
+        suggested = mesh.up or job.conventions.of_file(format_of(record.paths[0]), record.id)
+        facts = yield from self._piece(mesh, recipe, record.up, suggested)
+        facts["declared_up"] = mesh.up
         facts["left_out"] += remarks
         facts |= {"unit_mm": mesh.unit or 1.0, "unit_declared": bool(mesh.unit), "parts": []}
         for name, count, part in parts:
-            piece = yield from self._piece(part, recipe, up)
+            piece = yield from self._piece(part, recipe, record.up, suggested)
             facts["parts"].append({"part": name, "count": count, **piece})
         if reader.was_withheld:
             facts["reader"] = None  # so that the next run reads it again
         paths = tuple(reader.paths)
-        return Outcome("ok", paths, None, facts["key"], fetched.content_hash, up, facts)
+        return Outcome("ok", paths, None, facts["key"], fetched.content_hash, facts=facts)
 
-    def _piece(self, mesh: Mesh, recipe: RenderRecipe, up: Axis) -> Generator[pa.Table, None, Row]:
+    def _piece(
+        self, mesh: Mesh, recipe: RenderRecipe, given: Axis | None, suggested: Convention
+    ) -> Generator[pa.Table, None, Row]:
         """The columns that a whole file and each of its parts have."""
         with self.watch("read"):
             colours, remarks = colours_of(mesh, needed=recipe.colour)
-        key = shape_key(look_key(mesh.digest, colours) if recipe.colour else mesh.digest, up)
-        yield from self._views(key, partial(render_views, mesh, recipe, up))
-        look = key if recipe.colour else look_key(key, colours)
-        drawn = yield from self._views(look, partial(in_colour, mesh, recipe, up))
-        self.looks += drawn
         with self.watch("measure"):
             measures, unit = measure(mesh), mesh.unit or 1.0
+            stances = Stances(mesh, measures)
+            stance = stances.named(given) if given else stances.following(suggested)
             if mesh.digest not in self._measured and mesh.digest not in self.job.known_geometries:
                 self._measured.add(mesh.digest)
                 self.signatures.append({"key": mesh.digest, "method": METHOD, **measures.signature})
                 self.surfaces.append({"key": mesh.digest, "method": METHOD, **measures.surface})
+        content = look_key(mesh.digest, colours) if recipe.colour else mesh.digest
+        key = shape_key(content, stance.name)
+        yield from self._views(key, partial(stance.views, mesh, recipe))
+        look = look_of(key, stance, None if recipe.colour else colours)
+        drawn = yield from self._views(look, partial(shown, mesh, recipe, stance))
+        self.looks += drawn
         return {
+            "up": stance.name,
             "key": key,
             "look": look,
             "geometry": mesh.digest,
@@ -162,8 +172,15 @@ def colours_of(mesh: Mesh, needed: bool = False) -> tuple[str | None, list[str]]
         return None, [f"its colours: {refusal}"]
 
 
-def in_colour(mesh: Mesh, recipe: RenderRecipe, up: Axis) -> np.ndarray:
-    return render_views(mesh, recipe.model_copy(update={"colour": True}), up)
+def look_of(key: str, stance: Stance, colours: str | None) -> str:
+    """The key of the views that people see. They are those of `key` if nothing would differ."""
+    return look_key(key, colours or (None if stance.is_whole else "none"))
+
+
+def shown(mesh: Mesh, recipe: RenderRecipe, stance: Stance) -> np.ndarray:
+    """In one pose, and in colour if it has any."""
+    colour = recipe.colour or bool(colours_of(mesh)[0])
+    return stance.likeliest.views(mesh, recipe.model_copy(update={"colour": colour}))
 
 
 def pictures_of(fetched: Fetched, recipe: RenderRecipe | Pictures) -> np.ndarray:
@@ -182,18 +199,18 @@ def view_row(store: Store, part: str, key: str, views: np.ndarray) -> pa.Table:
 
 def up_evidence_batch(
     records: Iterable[ShapeRecord], reader: Reader, _job: None, guard: Guard
-) -> list[np.ndarray | None]:
-    """Evidence of the up axis from each mesh that declares none; None if it cannot be had now."""
-    from vnn_core.rendering.upright import up_evidence
-
-    evidence: list[np.ndarray | None] = []
+) -> dict[str, np.ndarray | None]:
+    """By id, for each mesh that declares no up axis; None where it cannot be had now."""
+    evidence: dict[str, np.ndarray | None] = {}
     for record in records:
         try:
             with guard():
-                mesh = fetch(record, reader).mesh()
-                evidence += [] if mesh.up else [up_evidence(mesh)]
-        except Refused as refusal:
-            evidence += [None] if isinstance(refusal, Unavailable) else []
+                if not (mesh := fetch(record, reader).mesh()).up:
+                    evidence[record.id] = Stances(mesh).evidence()
+        except Unavailable:
+            evidence[record.id] = None
+        except Refused:
+            continue
     return evidence
 
 

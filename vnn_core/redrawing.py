@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused
-from vnn_core.ingest import Guard, colours_of, in_colour, parts_of, pictures_of, view_row
+from vnn_core.ingest import Guard, colours_of, look_of, parts_of, pictures_of, shown, view_row
+from vnn_core.poses.conventions import Convention
+from vnn_core.poses.stances import Stances
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
-from vnn_core.rendering.views import render_views
-from vnn_core.store.keys import group_key, look_key
+from vnn_core.store.keys import group_key
 from vnn_core.store.parquet import DataFile
 from vnn_core.store.store import Store
 
@@ -28,9 +28,9 @@ class Wanted(NamedTuple):
     is_part: bool
     geometry: str | None  # pictures have none, nor has a mesh that was last read in format 1
     content_hash: str
-    up: Axis | None
+    up: Convention | None
     groups: Sequence[int]  # of views; a shape's own are group 0
-    look: str | None  # if it lacks its views in colour
+    look: str | None  # if it lacks the views that are shown
 
 
 class RedrawJob(NamedTuple):
@@ -72,8 +72,9 @@ def _drawings(
     for key, _, geometry, content_hash, up, groups, look in wanted:
         for mesh in meshes.get(geometry or content_hash, ()):
             assert up
+            stance = Stances(mesh).named(up)
             for group in groups:
-                draw = partial(render_views, mesh, job.recipe, up, group=group)
+                draw = partial(stance.views, mesh, job.recipe, group=group)
                 yield group_key(key, group) if group else key, draw
-            if look and look == look_key(key, colours_of(mesh)[0]):
-                yield look, partial(in_colour, mesh, job.recipe, up)
+            if look and look == look_of(key, stance, colours_of(mesh)[0]):
+                yield look, partial(shown, mesh, job.recipe, stance)

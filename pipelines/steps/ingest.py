@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from vnn.pipelines.runtime.commits import committing
 from vnn.pipelines.runtime.runs import Run, progress, say
 from vnn.pipelines.runtime.tasks import map_files, seconds_per_file
+from vnn.pipelines.steps.conventions import say_conventions, with_conventions
 from vnn_core.axes import Axis
 from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.records import ShapeRecord
@@ -36,7 +37,6 @@ from vnn_core.store.shapes import Outcome, ShapeUpdate, conflicts, unreadable
 if TYPE_CHECKING:
     from vnn_core.ingest import Rendered, RenderJob
 
-UP_SAMPLE = 128
 LINES_SHOWN = 10
 
 
@@ -91,56 +91,24 @@ def ingest(
     say(f"{entry.catalog}: {found}")
     with run.phase("render"):
         # Only a read for a colour recipe gives keys that tell colours apart.
-        stale = update.stale(held, entry.estimated_up or "z", same_recipe=colour)
+        stale = update.stale(held, same_recipe=colour)
         if not entry.up and entry.kind == "shapes" and (stale or entry.up_sample is None):
-            entry = _with_up_axis(entry, records, source)
-            stale = update.stale(held, entry.estimated_up or "z", same_recipe=colour)
+            entry = update.entry = with_conventions(entry, records, source)
+            stale = update.stale(held, same_recipe=colour)
         run.counts.update(listed=len(records), read=len(stale), rendered=0, removed=update.removed)
         save_catalog(store, replace(entry, layout=listing.layout))
         save_zips(store, entry.catalog, listing.zips)
         if stale:
             from vnn_core.ingest import RenderJob
 
-            up, known = entry.estimated_up or "z", (KeySet(held.views), KeySet(held.geometries))
-            job = RenderJob(store, recipe, part, up, *known, every_part=bool(entry.parts))
+            known = KeySet(held.views), KeySet(held.geometries)
+            job = RenderJob(store, recipe, part, entry.conventions, *known, bool(entry.parts))
             _render(run, stale, update, job)
         update.save()
     _report(run, update.rows, entry)
     if not (count := int(equal(update.rows["status"], "ok").sum())):
         raise VnnError(f"none of the {len(records)} files of {source.uri} could be read")
     return count
-
-
-def _with_up_axis(entry: Catalog, records: list[ShapeRecord], source: Source) -> Catalog:
-    """Estimate the axis of the files that declare none, if any format has outgrown its sample."""
-    by_format, then = defaultdict(list), defaultdict(list)
-    for record in records:
-        if not (record.up or record.error):
-            by_format[f".{format_of(record.paths[0])}"].append(record)
-    for name in entry.up_sample or ():
-        then[name.partition(":")[0]].append(name)
-    samples = {
-        kind: heapq.nsmallest(UP_SAMPLE, own, key=lambda record: crc32(record.id.encode()))
-        for kind, own in sorted(by_format.items())
-        if not own[0].is_views
-    }
-    now = {
-        kind: [f"{kind}:{source.size(record.paths[0])}:{record.id}" for record in sample]
-        for kind, sample in samples.items()
-    }
-    if all(drift(then[kind], names) < OUTGROWN for kind, names in now.items()):
-        return replace(entry, up_sample=entry.up_sample or [])
-    from vnn_core.ingest import up_evidence_batch
-    from vnn_core.rendering.upright import choose_up
-
-    mixed = filter(None, chain.from_iterable(zip_longest(*samples.values())))
-    results = map_files(up_evidence_batch, list(islice(mixed, UP_SAMPLE)), source, None)
-    asked = [row for result in results if isinstance(result, list) for row in result]
-    evidence = sorted(tuple(row) for row in asked if row is not None)
-    # Where files are archived, a new axis could not be applied to them.
-    if evidence and (len(evidence) == len(asked) or not entry.estimated_up):
-        entry = replace(entry, estimated_up=choose_up(np.array(evidence)))
-    return replace(entry, up_sample=[*chain(*now.values())])
 
 
 def _render(run: Run, records: list[ShapeRecord], update: ShapeUpdate, job: "RenderJob") -> None:
@@ -158,7 +126,7 @@ def _render(run: Run, records: list[ShapeRecord], update: ShapeUpdate, job: "Ren
         run.store.views.append([file for batch in batches for file in batch.files])
         run.store.signatures.append([file for batch in batches for file in batch.signatures])
         run.store.surfaces.append([file for batch in batches for file in batch.surfaces])
-        update.add({k: v for batch in batches for k, v in batch.outcomes.items()}, job.default_up)
+        update.add({k: v for batch in batches for k, v in batch.outcomes.items()})
         update.save_gains()
 
     with progress("render", len(records), "photo" if job.recipe == PICTURES else "shape") as bar:
@@ -171,10 +139,7 @@ def _render(run: Run, records: list[ShapeRecord], update: ShapeUpdate, job: "Ren
 
 
 def _report(run: Run, rows: pa.Table, entry: Catalog) -> None:
-    if entry.up:
-        say(f"up axis: {entry.up}, as given")
-    elif up := entry.estimated_up:
-        say(f"up axis: {up}, estimated, where a file declares none (--up overrides it)")
+    say_conventions(entry, rows)
     run.counts.update(rows["status"].filter(~equal(rows["status"], "ok")).to_pylist())
     if parts := part_count(rows):
         run.counts["parts"] += parts

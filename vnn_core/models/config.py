@@ -33,10 +33,10 @@ class _Encoder(Settings):
     weights: str | None = None
 
     def views(self, count: int) -> list[int]:
-        """Which of a shape's `count` views it encodes: evenly spaced, from the second."""
+        """Which of a shape's `count` views it encodes: from the second, a quarter apart or less."""
         if not self.most_views or self.most_views >= count:
             return list(range(count))
-        return [1 + turn * count // self.most_views for turn in range(self.most_views)]
+        return [1 + turn * count // max(self.most_views, 4) for turn in range(self.most_views)]
 
     def identity(self, count: int) -> tuple[object, ...]:
         """What the name of its features holds, beside the name of the `count` views."""
@@ -95,6 +95,8 @@ class RankingConfig(Settings):
 
     shortlist: int = Field(100, ge=1, le=2000)
     diffusion: float = Field(0.95, ge=0, lt=1)
+    # For a mesh with no up axis: the likeness that makes up for one unit of a pose's log odds.
+    pose_weight: float = optional(0.05, ge=0)
     # For a photo: what the cosine of its descriptor and a shape's weighs, beside 1 for the right
     # class; and the cosines at which it begins to be, and surely is, a picture of that very shape.
     likeness_weight: float = optional(0.25, ge=0)

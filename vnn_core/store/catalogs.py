@@ -5,6 +5,7 @@ from typing import Literal
 
 from vnn_core.axes import Axis
 from vnn_core.errors import VnnError
+from vnn_core.poses.conventions import Convention, Conventions
 from vnn_core.store.store import Store
 
 LabelSource = Literal["auto", "folders", "none"]
@@ -18,13 +19,18 @@ class Catalog:
     layout: str = ""
     labels: LabelSource = "auto"
     up: Axis | None = None  # as the user gave it
-    estimated_up: Axis | None = None  # for files that declare none
+    estimated_up: Convention | None = None  # of most of the files that declare none
     train: bool = False  # whether its labels are trained on
     kind: Kind = "shapes"
     multimodal: bool = False  # whether its shapes have vision-language features
     up_sample: list[str] | None = None  # the files that the axis was estimated from
     unit: str | None = None  # as the user gave it, for files that declare none
     parts: bool | None = None  # whether scenes and an STL's bodies are taken apart too
+    up_groups: list[tuple[str, Convention]] | None = None  # the formats and folders that differ
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.estimated_up or "z", self.up_groups or ())
 
 
 def read_catalogs(store: Store, kind: Kind | None = "shapes") -> dict[str, Catalog]:

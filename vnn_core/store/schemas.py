@@ -12,6 +12,7 @@ ATTRIBUTES = pa.map_(TEXT, TEXT)
 PIECE = {
     "key": TEXT,
     "look": TEXT,
+    "up": TEXT,
     "geometry": TEXT,
     "colours": TEXT,
     "size_mm": pa.list_(FLOAT),
@@ -53,6 +54,7 @@ CATALOGS = TableSpec(
         up_sample=pa.list_(TEXT),
         unit=TEXT,
         parts=BOOL,
+        up_groups=pa.map_(TEXT, TEXT),
     ),
     partition="catalog",
 )
@@ -76,7 +78,7 @@ SHAPES = TableSpec(
         format=TEXT,
         path=TEXT,
         content_hash=TEXT,
-        up=TEXT,
+        declared_up=TEXT,
         given_up=TEXT,
         uri=TEXT,
         paths=pa.list_(TEXT),

@@ -17,7 +17,7 @@ from vnn_core.store.table import Change, Files, Table
 ROWS_PER_FILE = 4096
 ORDER = [("catalog", "ascending"), ("position", "ascending"), ("id", "ascending")]
 FILE_COLUMNS = [
-    *("catalog", "id", "label", "sub_label", "split", "validation", "content_hash", "up", "uri"),
+    *("catalog", "id", "label", "sub_label", "split", "validation", "content_hash", "uri"),
     *("format", "path", "attributes", "unit_mm", "size_assumed"),
 ]
 

@@ -95,9 +95,7 @@ class ShapeUpdate:
         self.add({r.id: Outcome("refused", r.paths, r.error) for r in records if r.error})
         self._check_losses(before)
 
-    def stale(
-        self, held: Held, assumed_up: Axis = "z", same_recipe: bool = False
-    ) -> list[ShapeRecord]:
+    def stale(self, held: Held, same_recipe: bool = False) -> list[ShapeRecord]:
         """The records that must be read: new, changed, failed before, read by another version of
         their reader, or with some rows lacking.
 
@@ -106,12 +104,14 @@ class ShapeUpdate:
         rows = self._previous(
             [
                 *("status", "key", "look", "geometry", "parts"),
-                *("format", "reader", "recipe", "given_up", "assumed_up"),
+                *("format", "reader", "recipe", "given_up", "declared_up", "assumed_up"),
             ]
         )
         as_read = equal(rows["recipe"], self.recipe)
         drawn = equal(rows["status"], "ok") & held.covers(rows)
-        drawn &= equal(rows["assumed_up"], assumed_up) | np.asarray(rows["given_up"].is_valid())
+        assumed_up = self.entry.conventions.of_files(rows["format"], self._listed["id"])
+        needs_none = np.asarray(pc.coalesce(rows["given_up"], rows["declared_up"]).is_valid())
+        drawn &= equal(rows["assumed_up"], assumed_up) | needs_none
         current = drawn & (as_read | (not same_recipe)) | equal(rows["status"], "refused") & as_read
         current &= equal(rows["given_up"], self._listed["given_up"]) & self._unchanged
         formats = pc.unique(rows["format"])
@@ -120,7 +120,7 @@ class ShapeUpdate:
         records = (self.records[at] for at in np.flatnonzero(~current))
         return [replace(r, up=r.up or self.entry.up) for r in records if not r.error]
 
-    def add(self, outcomes: Mapping[str, Outcome], assumed_up: Axis = "z") -> None:
+    def add(self, outcomes: Mapping[str, Outcome]) -> None:
         def row_of(name: str, outcome: Outcome) -> Row:
             path = outcome.paths[0]
             return (
@@ -131,10 +131,12 @@ class ShapeUpdate:
                     "stamp": self.source.stamp(outcome.paths),
                     "reader": self._reader(format_of(path)),
                 }
-                | {"assumed_up": assumed_up, "recipe": self.recipe, **(outcome.facts or {})}
+                | {"recipe": self.recipe, **(outcome.facts or {})}
             )
 
         rows = self.store.shapes.to_arrow([row_of(*item) for item in outcomes.items()])
+        assumed_up = self.entry.conventions.of_files(rows["format"], rows["id"])
+        rows = with_columns(rows, assumed_up=assumed_up)
         self._unsaved = pa.concat_tables([rows, self._unsaved])
 
     def save_gains(self) -> None:
