@@ -15,8 +15,7 @@ from vnn.pipelines.runtime.tasks import map_files
 from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import Source
-from vnn_core.meshes.formats import declares_up
-from vnn_core.poses.conventions import ANY, SAMPLE, Convention, by_folder
+from vnn_core.poses.conventions import SAMPLE, Convention, by_folder, in_words
 from vnn_core.store.catalogs import Catalog
 from vnn_core.store.samples import OUTGROWN, drift
 from vnn_core.text import one_line
@@ -35,7 +34,7 @@ def with_conventions(entry: Catalog, records: list[ShapeRecord], source: Source)
     samples = {
         format: heapq.nsmallest(SAMPLE, own, key=lambda record: crc32(record.id.encode()))
         for format, own in sorted(by_format.items(), key=lambda both: (-len(both[1]), both[0]))
-        if not own[0].is_views and not declares_up(format)
+        if not own[0].is_views
     }
     now = {
         format: [f"{format}:{source.size(record.paths[0])}:{record.id}" for record in sample]
@@ -46,7 +45,9 @@ def with_conventions(entry: Catalog, records: list[ShapeRecord], source: Source)
     from vnn_core.ingest import up_evidence_batch
 
     results = map_files(up_evidence_batch, [*chain(*samples.values())], source, None)
-    asked = {name: row for found in results if isinstance(found, dict) for name, row in found.items()}
+    asked = {
+        name: row for found in results if isinstance(found, dict) for name, row in found.items()
+    }
     groups: dict[str, Convention] = {}
     for format, sample in samples.items():
         if ids := [record.id for record in sample if asked.get(record.id) is not None]:
@@ -65,15 +66,11 @@ def say_conventions(entry: Catalog, rows: pa.Table) -> None:
         say(f"up axis: {entry.up}, as given")
     elif entry.estimated_up:
         groups = [(name.partition(":"), up) for name, up in entry.up_groups or ()][:GROUPS_SHOWN]
-        others = (f"; {_in_words(up)} for {folder}*.{format}" for (format, _, folder), up in groups)
+        others = (f"; {in_words(up)} for {folder}*.{format}" for (format, _, folder), up in groups)
         say(
-            f"up axis: {_in_words(entry.estimated_up)}, estimated, where a file declares none"
+            f"up axis: {in_words(entry.estimated_up)}, estimated, where a file declares none"
             f"{one_line(''.join(others))} (--up overrides it)"
         )
     overruled = rows["declared_up"].filter(pc.not_equal(rows["declared_up"], rows["given_up"]))
     for up, count in Counter(overruled.to_pylist()).most_common():
         say(f"the given up axis contradicts {count} of the files, which declare {up}")
-
-
-def _in_words(convention: Convention) -> str:
-    return "shape by shape" if convention == ANY else convention.replace(" ", " or ")

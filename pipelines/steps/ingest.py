@@ -1,13 +1,8 @@
 """Step: bring a catalog's shapes and views up to date with its source. No other changes one."""
 
-import heapq
-from collections import defaultdict
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING, Any
-from zlib import crc32
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,10 +11,8 @@ from vnn.pipelines.runtime.runs import Run, progress, say
 from vnn.pipelines.runtime.tasks import map_files, seconds_per_file
 from vnn.pipelines.steps.conventions import say_conventions, with_conventions
 from vnn_core.axes import Axis
-from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.scanning import Listing
-from vnn_core.catalogs.sources import Source
 from vnn_core.catalogs.units import unit_named
 from vnn_core.errors import VnnError
 from vnn_core.policy.sources import list_catalog, photo_catalog, shape_catalog
@@ -30,7 +23,6 @@ from vnn_core.store.columns import equal
 from vnn_core.store.held import Held
 from vnn_core.store.key_lists import KeySet
 from vnn_core.store.keys import views_partition
-from vnn_core.store.samples import OUTGROWN, drift
 from vnn_core.store.shape_rows import part_count
 from vnn_core.store.shapes import Outcome, ShapeUpdate, conflicts, unreadable
 

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,11 +12,12 @@ from typer import Argument, Option
 from vnn.cli.each import for_each
 from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.runs import say
-from vnn.pipelines.steps.ingest import UP_SAMPLE
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import fetch_file
+from vnn_core.catalogs.names import format_of
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
+from vnn_core.poses.conventions import SAMPLE, Convention, convention_of, in_words
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.settings import fingerprint
 
@@ -35,16 +36,21 @@ def views(
     """
     from PIL import Image
 
-    from vnn_core.rendering.views import render_views
+    from vnn_core.poses.stances import Stances
 
     names, recipe = picture_names(meshes), RenderRecipe(colour=colour)
-    estimate = None if up else _estimate_up(meshes)
-    if estimate:
-        say(f"estimated that {estimate} is up, where a file declares none (--up overrides it)")
+    conventions = {} if up else _conventions(meshes)
+    for format, convention in conventions.items():
+        say(f"up axis: {in_words(convention)}, estimated, for *.{format} (--up overrides it)")
 
     def write(path: str) -> None:
-        mesh = fetch_file(path).mesh()
-        drawn = render_views(mesh, recipe, up or mesh.up or estimate or "z")
+        stances = Stances(mesh := fetch_file(path).mesh())
+        if up and mesh.up not in (None, up):
+            say(f"{names[path]}: the given up axis contradicts the file, which declares {mesh.up}")
+        stance = (
+            stances.named(up) if up else stances.following(mesh.up or conventions[format_of(path)])
+        )
+        drawn = stance.likeliest.views(mesh, recipe)
         picture = io.BytesIO()
         Image.fromarray(np.hstack(list(drawn))).save(picture, "PNG")
         (Location.parse(out) / f"{names[path]}.png").write_bytes(picture.getvalue())
@@ -67,23 +73,24 @@ def picture_names(paths: list[str]) -> dict[str, str]:
     return {path: names[file] for path, file in files.items()}
 
 
-def _estimate_up(paths: list[str]) -> Axis | None:
-    """One axis for all the files that declare none: one mesh alone is often misjudged."""
-    from vnn_core.rendering.upright import choose_up, up_evidence
+def _conventions(paths: list[str]) -> dict[str, Convention]:
+    """By format, for the files that declare no axis: one mesh alone is often misjudged."""
+    from vnn_core.poses.stances import Stances
 
-    evidence = []
-    for path in sorted(set(paths), key=fingerprint)[:UP_SAMPLE]:
+    evidence = defaultdict(list)
+    for path in sorted(set(paths), key=fingerprint):
         with suppress(VnnError):  # it is reported when the file is drawn
-            mesh = fetch_file(path).mesh()
-            evidence += [] if mesh.up else [up_evidence(mesh)]
-    return choose_up(np.array(evidence)) if evidence else None
+            own = evidence[format_of(path)]
+            if len(own) < SAMPLE and not (mesh := fetch_file(path).mesh()).up:
+                own.append(Stances(mesh).evidence())
+    return {format: convention_of(np.array(rows)) for format, rows in evidence.items() if rows}
 
 
 def mesh_views(path: str, up: Axis | None = None, recipe: RenderRecipe | None = None) -> np.ndarray:
     """A mesh file's views as uint8. With no `up`: what it declares, or else an estimate."""
-    from vnn_core.rendering.upright import choose_up, up_evidence
-    from vnn_core.rendering.views import render_views
+    from vnn_core.poses.stances import Stances
 
-    mesh = fetch_file(path).mesh()
-    up = up or mesh.up or choose_up(up_evidence(mesh)[None])
-    return render_views(mesh, recipe or RenderRecipe(), up)
+    stances = Stances(fetch_file(path).mesh())
+    return (stances.named(up) if up else stances.alone()).views(
+        stances.mesh, recipe or RenderRecipe()
+    )

@@ -44,7 +44,7 @@ class Recipe(Settings):
 def _few_views(encoder: str, size: int, views: int) -> Recipe:
     return Recipe(
         encoder=EncoderConfig(name=encoder, size=size, most_views=views),
-        head=HeadConfig(rectify=True, sizes=(1, 2, 3)),
+        head=HeadConfig(rectify=True, sizes=(1, 2, 3)[:views]),
     )
 
 
@@ -77,7 +77,7 @@ def _paper(encoder: str) -> Recipe:
 
 PRESETS = {
     "default": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 126, 4),
-    "fast": _few_views("vit_small_patch14_dinov2.lvd142m", 168, 4),
+    "fast": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 112, 2),
     "accurate": _few_views("vit_large_patch14_reg4_dinov2.lvd142m", 168, 4),
     "ring12": Recipe(),
     "paper": _paper("vgg11_bn.tv_in1k"),

@@ -16,6 +16,7 @@ ANY = "any"
 # As log odds. Nearly every program saves +Z or +Y up, so the others need more shapes to show them.
 EXPECTED = dict.fromkeys(AXES, -2.5) | {"z": 0, "y": -0.2, "y z": -1.5, ANY: -2}
 SAMPLE = 96  # files of each format that are read for it
+AWRY = 4  # added for ANY if no shape lies along its file's axes. Upright scans can outweigh it.
 STRAYS = 0.2  # the share of a group that lies some other way, or that the cues misjudge
 WITNESSES = 32  # a family of similar shapes misleads alike, so more count for no more than these
 LOYALTY = 6  # the log odds that a folder is as its parent is
@@ -44,6 +45,10 @@ def axes_of(convention: Convention) -> list[Axis]:
     return [axis for axis in AXES if convention == ANY or axis in convention.split()]
 
 
+def in_words(convention: Convention) -> str:
+    return "shape by shape" if convention == ANY else convention.replace(" ", " or ")
+
+
 def convention_of(evidence: np.ndarray, parent: Convention | None = None) -> Convention:
     """The likeliest one, given a row of `Stances.evidence` for each of some shapes."""
 
@@ -51,6 +56,7 @@ def convention_of(evidence: np.ndarray, parent: Convention | None = None) -> Con
         fits = evidence[:, [AXES.index(axis) for axis in axes_of(convention)]].mean(1)
         support = np.log((1 - STRAYS) * fits + STRAYS / len(AXES)).mean()
         expected = EXPECTED[convention] + LOYALTY * (convention == parent)
+        expected += AWRY * evidence[:, len(AXES)].mean() * (convention == ANY)
         return float(expected + min(len(evidence), WITNESSES) * support)
 
     return max(EXPECTED, key=log_odds)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vnn_core.axes import AXES
+from vnn_core.geometry.box import own_axes
 from vnn_core.geometry.measuring import Measures, measure
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.models.statistics import softmax
@@ -94,8 +95,8 @@ class Stances:
         return [Stance(ANY, np.array([pose] * QUARTERS, "f4")) for pose in poses], scores[best]
 
     def evidence(self) -> np.ndarray:
-        """The probability that each of its file's `AXES` is up, from this shape alone."""
-        return softmax(self._scores(np.eye(3)))
+        """The probability that each of its file's `AXES` is up, and then whether it lies awry."""
+        return np.append(softmax(self._scores(np.eye(3))), not self._is_aligned)
 
     def _scores(self, axes: np.ndarray) -> np.ndarray:
         axes = axes.astype(np.float32)
@@ -107,12 +108,17 @@ class Stances:
         sides = np.ptp(points, axis=1)
         sides = np.maximum(sides, FLOOR * np.linalg.norm(sides))
         leaning = np.cov(2 * points / sides[:, None])[2]
-        depths = np.abs(FRONTS) @ np.log(sides) + LEANING * FRONTS @ leaning
+        sideways = np.roll(FRONTS, 1, axis=0) / 3  # It tells a car's left from its right.
+        depths = np.abs(FRONTS) @ np.log(sides) + LEANING * (FRONTS + sideways) @ leaning
         return _turn(-int(depths.argmin())) @ upright
 
     @cached_property
     def _measured(self) -> Measures:
         return self._measures or measure(self.mesh)
+
+    @cached_property
+    def _own_axes(self) -> np.ndarray:
+        return own_axes(self._measured.shape)
 
     @cached_property
     def _sampled(self) -> np.ndarray:
@@ -131,7 +137,7 @@ class Stances:
     @cached_property
     def _is_aligned(self) -> bool:
         """Whether one of its own axes is one of its file's, as is no accident."""
-        return bool(np.abs(self._measured.axes).max() > PARALLEL)
+        return bool(np.abs(self._own_axes).max() > PARALLEL)
 
     @cached_property
     def _is_askew(self) -> bool:
@@ -139,7 +145,7 @@ class Stances:
         normals = self._measured.shape.normals[self._sampled]
         own, given = (
             (np.abs(normals @ axes.T).max(1) > PARALLEL).mean()
-            for axes in (self._measured.axes, np.eye(3))
+            for axes in (self._own_axes, np.eye(3))
         )
         return bool(own > given + SQUARER)
 
@@ -150,7 +156,7 @@ class Stances:
 
     @cached_property
     def _free_axes(self) -> np.ndarray:
-        own = self._measured.axes
+        own = self._own_axes
         return np.eye(3) if self._keeps_file_axes else own * np.sign(np.linalg.det(own))
 
 

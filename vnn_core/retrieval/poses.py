@@ -1,55 +1,50 @@
 """Which way up a query mesh is. Nothing says so in most files, so the catalog is asked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vnn_core.axes import Axis
+from vnn_core.axes import AXES, Axis
 from vnn_core.models.model import Model
-from vnn_core.models.statistics import general_vectors, unit
-from vnn_core.poses.conventions import ANY
-from vnn_core.poses.stances import Stances
-from vnn_core.retrieval.index import Index
+from vnn_core.models.statistics import unit
 from vnn_core.retrieval.vectors import VectorIndex
 
+Draw = Callable[[Axis, Sequence[int] | None], np.ndarray]  # some or all views of the mesh
 Encode = Callable[[np.ndarray, int], np.ndarray]
 
+GLANCE_STEP = 4  # a pose is first judged from every fourth view
 CANDIDATES = 100  # stored shapes that a pose is compared with
+CLOSE_CALL = 0.05  # a pose that fits nearly as well at a glance is also seen in full
+COPY = 0.995  # a fit that no other pose can better
 
 
-def mesh_vector(
-    stances: Stances, up: Axis | None, encode: Encode, model: Model, index: Index
+def query_vector(
+    draw: Draw, up: Axis | None, encode: Encode, model: Model, index: VectorIndex
 ) -> np.ndarray:
-    """The mesh's search vector. With no `up`, its likeliest poses get a glance of one view each.
-
-    It then stands as the stored shape does that fits one of them best: in that pose, or in several.
-    """
-    mesh, recipe, views = stances.mesh, model.spec.render, model.spec.views
+    """The mesh's search vector; with no `up`, in the pose that the stored shapes fit best."""
+    views = model.spec.views
     if up:
-        features = encode(stances.named(up).views(mesh, recipe, views), len(views))
-        return model.describe(features[None])["search"][0]
-    poses, odds = stances.candidates(1 + len(views) // 2)
-    glances = encode(np.concatenate([p.views(mesh, recipe, views[:1]) for p in poses]), len(poses))
-    rows, fits = _nearest(glances, model, index.vectors)
-    best = int(np.argmax(fits + model.spec.ranking.pose_weight * odds))
-    stance = poses[best]
-    if index.items["up"][rows[best]].as_py() == ANY:
-        stance = stances.named(ANY)
-    fronts = np.array([pose.quarters[0] for pose in poses])
-    seen = glances[(fronts == stance.quarters[0]).all((1, 2))]
-    rest = views[len(seen) :]
-    features = [*seen, *(encode(stance.views(mesh, recipe, rest), len(rest)) if rest else ())]
-    return model.describe(np.array([features]))["search"][0]
+        return model.describe(encode(draw(up, views), len(views))[None])["search"][0]
+    poses = np.stack([encode(draw(axis, views), len(views)) for axis in AXES])
+    vectors, fits = _describe_and_fit(poses, model, index)
+    return vectors[fits.argmax()]
 
 
-def _nearest(glances: np.ndarray, model: Model, index: VectorIndex) -> tuple[list[int], np.ndarray]:
-    """For each glance, the most similar stored shape and their likeness.
+def _describe_and_fit(
+    poses: np.ndarray, model: Model, index: VectorIndex
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pose's search vector, and its likeness to the nearest stored shape.
 
-    One view of a shape on its side can be sure of a wrong class, so class scores are left out.
+    A shape that is on its side, or only glanced at, can be sure of a wrong class. So class scores
+    are left out of the likeness, and out of one of the two searches for candidates.
     """
-    general = general_vectors(model.statistics, glances[:, None].astype(np.float32))
+    spaces = model.describe(poses)
+    search, general = spaces["search"], spaces["general"]
     width = general.shape[1]  # a search vector begins with the general one
-    found = index.nearest(np.pad(general, ((0, 0), (0, index.width - width))), CANDIDATES)
-    fits = [unit(index.vectors(rows)[:, :width]) @ g for (rows, _), g in zip(found, general, strict=True)]
-    rows = [int(rows[fit.argmax()]) for (rows, _), fit in zip(found, fits, strict=True)]
-    return rows, np.array([fit.max() for fit in fits])
+    classless = np.pad(general, ((0, 0), (0, search.shape[1] - width)))
+    found = index.nearest(np.vstack([search, classless]), CANDIDATES)
+    fits = [
+        (unit(index.vectors(rows)[:, :width]) @ pose).max()
+        for (rows, _), pose in zip(found, [*general, *general], strict=True)
+    ]
+    return search, np.reshape(fits, (2, -1)).max(0)
