@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vnn_core.axes import AXES
-from vnn_core.geometry.box import own_axes
 from vnn_core.geometry.measuring import Measures, measure
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.models.statistics import softmax
@@ -117,10 +116,6 @@ class Stances:
         return self._measures or measure(self.mesh)
 
     @cached_property
-    def _own_axes(self) -> np.ndarray:
-        return own_axes(self._measured.shape)
-
-    @cached_property
     def _sampled(self) -> np.ndarray:
         return self._measured.shape.faces_by_area(SAMPLES)
 
@@ -137,7 +132,7 @@ class Stances:
     @cached_property
     def _is_aligned(self) -> bool:
         """Whether one of its own axes is one of its file's, as is no accident."""
-        return bool(np.abs(self._own_axes).max() > PARALLEL)
+        return bool(np.abs(self._measured.axes).max() > PARALLEL)
 
     @cached_property
     def _is_askew(self) -> bool:
@@ -145,7 +140,7 @@ class Stances:
         normals = self._measured.shape.normals[self._sampled]
         own, given = (
             (np.abs(normals @ axes.T).max(1) > PARALLEL).mean()
-            for axes in (self._own_axes, np.eye(3))
+            for axes in (self._measured.axes, np.eye(3))
         )
         return bool(own > given + SQUARER)
 
@@ -156,7 +151,7 @@ class Stances:
 
     @cached_property
     def _free_axes(self) -> np.ndarray:
-        own = self._own_axes
+        own = self._measured.axes
         return np.eye(3) if self._keeps_file_axes else own * np.sign(np.linalg.det(own))
 
 
