@@ -27,8 +27,8 @@ from PIL import Image
 
 from tests.service.servers import Server, promote_another_model, serving, wait_for
 from vnn_core.catalogs.loading import fetch_file
-from vnn_core.ingest import draw
 from vnn_core.models.statistics import unit
+from vnn_core.rendering.views import render_views
 from vnn_core.retrieval.segments import write_segment
 from vnn_core.searcher import Searcher
 from vnn_core.store.manifests import Space, write_manifest
@@ -74,7 +74,7 @@ def mesh(store: Path, files: list[Path], _scratch: Path) -> None:
             fetched = fetch_file(file)
             read = fetched.mesh()
             with meter("draw and encode, already read"):
-                searcher.encoder(draw(fetched, read, searcher.model.spec.render, "z"))
+                searcher.encoder(render_views(read, searcher.model.spec.render, "z"))
             for up in ("z", None):
                 with meter(f"query by mesh, {'up given' if up else 'no up axis'}", server):
                     reply = server.post("/api/search/mesh", fetched.data, name=file.name, up=up)
@@ -123,10 +123,17 @@ def _enlarged(source: Path, target: Path, size: int) -> Path:
 
     items = real.index.items.take(parents[0])
     ids, shared = [f"{n}.off" for n in range(size)], [keys[n % len(keys)] for n in range(size)]
-    for column, values in (("id", ids), ("key", shared)):
+    for column, values in (
+        ("id", ids),
+        ("path", ids),
+        ("content_hash", ids),
+        ("key", shared),
+        ("look", shared),
+    ):
         items = items.set_column(items.column_names.index(column), column, pa.array(values))
     columns = {field.name: pa.nulls(size, field.type) for field in store.shapes.spec.schema}
-    columns |= dict(zip(items.column_names, items.columns, strict=True), status=["ok"] * size)
+    columns |= {name: items[name] for name in items.column_names if name in columns}
+    columns["status"] = ["ok"] * size
     files = write_small_files(store.shapes, "", pa.table(columns, store.shapes.spec.schema))
     space = Space(key="enlarged", segments=(write_segment(store, items, unit(vectors)),))
     parts = {"shapes": tuple(file.name for file in files), "spaces": {"search": space}}

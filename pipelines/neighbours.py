@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Stage: write the "similar items" of every shape, as search would give them."""
+"""Stage: write the "similar items" of every file: other models, ranked by shape alone."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -13,9 +13,10 @@ from vnn.pipelines.runtime.cluster import connect, is_quick
 from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.runs import Run, Summary, progress, stage
 from vnn.pipelines.steps.ranking import search_seconds
-from vnn_core.retrieval.index import Index
+from vnn_core.search.grouping import FILES_PER_MODEL
+from vnn_core.search.library import Library
+from vnn_core.search.signal import Ranking
 from vnn_core.store.parquet import DataFile, RowRef
-from vnn_core.store.registry import load_model
 from vnn_core.store.releases import Release, require_release
 from vnn_core.store.store import Store
 
@@ -77,28 +78,46 @@ def _write(store: Store, release: Release, k: int) -> list[DataFile]:
 class _Finder:
     def __init__(self, store: Store, release: Release, k: int) -> None:
         self.store, self.release, self.k = store, release, k
-        self.index = Index(store, release.index)
-        self.ranking = load_model(store, release.model).spec.ranking
+        self.library = Library(store, release)
+        self.allowed = self.library.is_file if self.library.has("part") else None
 
     def __call__(self, rows: range) -> list[DataFile]:
-        blocks = np.array_split(rows, -(-len(rows) // QUERIES_AT_ONCE))
+        files = np.array(rows)[self.library.is_file[rows.start : rows.stop]]
+        if not (
+            blocks := [
+                files[at : at + QUERIES_AT_ONCE] for at in range(0, len(files), QUERIES_AT_ONCE)
+            ]
+        ):
+            return []
         return self.store.neighbours.write_file(None, [pa.concat_tables(map(self._rows, blocks))])
 
     def _rows(self, shapes: np.ndarray) -> pa.Table:
-        vectors, names = self.index.vectors, self.index.items.select(["catalog", "id"])
-        found = vectors.ranked(vectors.vectors(shapes), self.k + 1, self.ranking)
-        rows, scores = map(np.stack, zip(*found, strict=True))
-        is_other = rows != shapes[:, None]
-        ranks = is_other.cumsum(1)
-        kept = is_other & (ranks <= self.k)
+        first = self._ranked(shapes, FILES_PER_MODEL * (self.k + 1))
+        rows, scores, _ = zip(*map(self._others, shapes.tolist(), first), strict=True)
+        names, counts = self.library.index.items.select(["catalog", "id"]), list(map(len, rows))
         columns = [
-            *names.take(shapes.repeat(kept.sum(1))).columns,
-            ranks[kept],
-            *names.take(rows[kept]).columns,
-            scores[kept],
-            *([value] * kept.sum() for value in (self.release.index, self.k)),
+            *names.take(shapes.repeat(counts)).columns,
+            np.concatenate([np.arange(1, count + 1) for count in counts]),
+            *names.take(np.concatenate(rows)).columns,
+            np.concatenate(scores),
+            *([value] * sum(counts) for value in (self.release.index, self.k)),
         ]
         return pa.table(columns, schema=self.store.neighbours.spec.schema)
+
+    def _others(self, shape: int, first: Ranking) -> Ranking:
+        """The shape is put first, so that its own model is the one to leave out."""
+
+        def rank(count: int) -> Ranking:
+            enough = count <= FILES_PER_MODEL * (self.k + 1)
+            return (first if enough else self._ranked(np.array([shape]), count)[0]).led_by([shape])
+
+        rows, scores, _ = self.library.models.best(rank, self.k + 1)[0]
+        return Ranking(rows[1:], scores[1:])
+
+    def _ranked(self, shapes: np.ndarray, count: int) -> list[Ranking]:
+        index, config = self.library.index.vectors, self.library.model.spec.ranking
+        found = index.ranked(index.vectors(shapes), count, config, self.allowed)
+        return [Ranking(*matches) for matches in found]
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ _HOMES = {
     "Searcher": "vnn_core.searcher",
     "VnnError": "vnn_core.errors",
     "catalogs": "vnn.cli.manage",
+    "check": "vnn.pipelines.check",
+    "compare": "vnn.cli.compare",
     "duplicates": "vnn.pipelines.duplicates",
     "embed": "vnn.pipelines.embed",
     "evaluate": "vnn.pipelines.evaluate",

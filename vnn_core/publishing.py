@@ -11,10 +11,11 @@ from vnn_core.photos.index import open_matcher
 from vnn_core.photos.plan import PhotoPlan
 from vnn_core.rendering.recipe import PICTURES
 from vnn_core.retrieval.segments import update_space
+from vnn_core.retrieval.texts import update_texts
 from vnn_core.settings import fingerprint
 from vnn_core.store.arrays import read_descriptors
 from vnn_core.store.keys import Encoding, photo_encodings, views_partition
-from vnn_core.store.manifests import Manifest, Space
+from vnn_core.store.manifests import Manifest, Space, TextSpace
 from vnn_core.store.registry import StoredModel
 from vnn_core.store.shape_rows import read_items
 from vnn_core.store.store import Store
@@ -60,6 +61,8 @@ def build_manifest(
         shapes=tuple(shape_files),
         spaces=spaces,
         photos=photos,
+        ranking=model.spec.ranking,
+        texts=update_texts(store, known.texts if known else TextSpace(), items),
     )
 
 

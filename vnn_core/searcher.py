@@ -1,177 +1,154 @@
-"""Single queries against one release. No Ray; and no model until a file or words are the query."""
-
-from __future__ import annotations
+"""Single queries against one release. No Ray; and no model until a query needs one."""
 
 import os
-import threading
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypedDict
-
-import numpy as np
-import pyarrow.compute as pc
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch_file
 from vnn_core.catalogs.names import is_image
-from vnn_core.errors import VnnError
-from vnn_core.location import Location
-from vnn_core.migration import open_store
-from vnn_core.models.model import Model
-from vnn_core.photos.index import PhotoIndex, not_multimodal
-from vnn_core.retrieval.index import Index
-from vnn_core.store.encoders import StoreShelf
-from vnn_core.store.keys import photo_encodings
-from vnn_core.store.registry import load_model
-from vnn_core.store.releases import Release, require_release
-from vnn_core.store.store import Store
+from vnn_core.catalogs.units import MILLIMETRES, unit_named
+from vnn_core.errors import UsageError, VnnError
+from vnn_core.search import arguments
+from vnn_core.search.examples import Example
+from vnn_core.search.filters import Several, conditions, listed
+from vnn_core.search.fusion import Mixed, Words
+from vnn_core.search.library import Library
+from vnn_core.search.listing import Listing
+from vnn_core.search.meanings import Photo
+from vnn_core.search.results import Hit, Results, rounded, shape_of
+from vnn_core.search.shapes import Likeness, Verified
+from vnn_core.search.signal import Mask, Ranking, Signal
 
-if TYPE_CHECKING:
-    from vnn_core.models.encoding import ViewEncoder
-
-
-class Hit(TypedDict):
-    id: str
-    catalog: str
-    label: str | None
-    score: float
+Query = str | os.PathLike[str]
+Clue = Example | Signal
 
 
-class Searcher:
-    """Answers from a given release, or the one that was current when it was made."""
+class Searcher(Library):
+    """Answers from a given release, or the one that was current when it was made.
 
-    def __init__(
-        self, store: Store | str | os.PathLike[str], release: Release | None = None
-    ) -> None:
-        self.store = store if isinstance(store, Store) else open_store(store)
-        self.release = release or require_release(self.store)
-        self.index = Index(self.store, self.release.index)
-        self._shelf = StoreShelf(self.store.root)
-        self._encoding = threading.Lock()  # bounds the memory of the encoders, in a server
-
-    @cached_property
-    def model(self) -> Model:
-        return load_model(self.store, self.release.model)
-
-    @cached_property
-    def encoder(self) -> ViewEncoder:
-        from vnn_core.models.encoding import ViewEncoder
-
-        return ViewEncoder(self.model.spec.encoder, self.model.encoder_weights, shelf=self._shelf)
-
-    @cached_property
-    def photo_index(self) -> PhotoIndex:
-        return PhotoIndex(self.index, self.model)
-
-    @property
-    def can_search_photos(self) -> bool:
-        return self.index.manifest.photos is not None
-
-    @property
-    def can_search_text(self) -> bool:
-        return "meanings" in self.index.manifest.spaces
+    `catalog` and `label` take one value or several. `where` takes conditions as `--where` does.
+    """
 
     def search(
         self,
-        query: str | os.PathLike[str],
+        query: Query | Iterable[Query],
         k: int = 10,
-        catalog: str | None = None,
-        label: str | None = None,
+        catalog: Several = None,
+        label: Several = None,
         up: Axis | None = None,
-    ) -> list[Hit]:
-        """The `k` shapes most like a mesh or photo or, if there is no such file, a stored id."""
-        query, allowed = os.fspath(query), self.index.mask(catalog, label)
-        if Location.parse(query).is_file():
-            if is_image(query):
-                return self.photo_hits(fetch_file(query).data, k, allowed)
-            vector = self.mesh_vector(fetch_file(query), up)
-        else:
-            vector = self.index.vectors.vectors(np.array([self.find(query, catalog)]))[0]
-        return self.hits(vector, k, allowed)
+        *,
+        text: Several = None,
+        where: Several = None,
+        unit: str | None = None,
+        any_size: bool = False,
+        every_file: bool = False,
+        verify: bool = True,
+    ) -> Results:
+        """The `k` best for a mesh file, a photo, a stored id or, if it is none of them, words.
+
+        Several of these, and any `text`, are one query. With none, it lists what the filters allow.
+        Without `verify`, a shape is ranked by its descriptor alone, as evaluation ranks it.
+        """
+        queries = [query] if isinstance(query, str | os.PathLike) else list(query)
+        allowed = self.allowed(catalog, label, where)
+        read_mesh = partial(Example.read, self, up=up, unit=millimetres(unit), verify=verify)
+        clues = [self._read(one, listed(catalog), read_mesh) for one in queries]
+        texts = [Words(self, words) for words in listed(text)]
+        signal = self.signal([*clues, *texts], any_size, verify)
+        results = self.answer(signal, k, allowed, every_file)
+        if any(isinstance(clue, Words) for clue in clues):
+            results.notes.insert(0, "No such file or id, so it was taken as words.")
+        return results
 
     def search_text(
-        self, words: str, k: int = 10, catalog: str | None = None, label: str | None = None
-    ) -> list[Hit]:
-        """The `k` shapes that a few English words describe best."""
-        return self.text_hits(words, k, self.index.mask(catalog, label))
+        self,
+        words: str,
+        k: int = 10,
+        catalog: Several = None,
+        label: Several = None,
+        *,
+        where: Several = None,
+        every_file: bool = False,
+    ) -> Results:
+        """The `k` shapes that words name or, in a multimodal catalog, describe best."""
+        return self.search([], k, catalog, label, text=words, where=where, every_file=every_file)
 
-    def find(self, query: str, catalog: str | None = None) -> int:
-        """The index row of `ID` or `CATALOG:ID`. Where several catalogs have it, `catalog`'s."""
-        owners = self._owners(query)
-        named, _, rest = query.partition(":")
-        if not owners and named in self.index.catalogs:
-            owners, catalog = {c: row for c, row in self._owners(rest).items() if c == named}, named
-        if not owners:
-            raise VnnError("no such file, and no shape with this id")
-        if catalog is not None and catalog in owners:
-            return owners[catalog]
-        if len(owners) > 1:
-            choices = " or ".join(f"{name}:{query}" for name in owners)
-            raise VnnError(f"several catalogs have this id: ask for {choices}")
-        return next(iter(owners.values()))
+    def counts(
+        self, field: str, catalog: Several = None, label: Several = None, *, where: Several = None
+    ) -> dict[str, int]:
+        """How many files have each value of a field, the commonest first. "" stands for none."""
+        return self.filters.counts(field, self.files_in(self.allowed(catalog, label, where)))
 
-    def mesh_vector(self, fetched: Fetched, up: Axis | None = None) -> np.ndarray:
-        """A mesh's search vector. With no `up`, in the pose that the stored shapes fit best."""
-        from vnn_core.ingest import draw
-        from vnn_core.retrieval.poses import query_vector
+    def allowed(
+        self, catalog: Several = None, label: Several = None, where: Several = None
+    ) -> Mask:
+        return self.filters.mask(conditions(where, catalog=catalog, label=label))
 
-        drawing = partial(draw, fetched, fetched.mesh(), self.model.spec.render)
-        return query_vector(drawing, up, self.encoder, self.model, self.index.vectors)
+    def signal(self, clues: list[Clue], any_size: bool = False, verify: bool = True) -> Signal:
+        """One query of them all. Only a shape by itself has a verdict to give."""
+        if verify and len(clues) == 1 and isinstance(clues[0], Example):
+            return Verified(self, clues[0], any_size)
+        signals = [Likeness(self, clue) if isinstance(clue, Example) else clue for clue in clues]
+        if len(signals) > 1:
+            return Mixed(self, signals)
+        return signals[0] if signals else Listing(self)
 
-    def hits(self, vector: np.ndarray, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
-        ranking = self.model.spec.ranking
-        [(rows, scores)] = self.index.vectors.ranked(vector[None], _checked(k), ranking, allowed)
-        return self._hits(rows, scores)
+    def answer(self, signal: Signal, k: int, allowed: Mask, every_file: bool = False) -> Results:
+        if k < 1:
+            raise VnnError("k must be at least 1")
+        k = min(k, len(self.index.items))
+        if every_file:
+            rows, scores, verdicts = signal.rank(k, allowed)
+            ranking, groups = Ranking(rows[:k], scores[:k], verdicts), [[r] for r in rows[:k]]
+        else:
+            ranking, groups = self.models.best(lambda count: signal.rank(count, allowed), k)
+        results = Results(self._hits(ranking, groups), signal.kind, ranking.rows.tolist())
+        signal.note_reach(results, allowed)
+        signal.judge(results, allowed)
+        return results
 
-    def photo_hits(self, data: bytes, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
-        """For the bytes of a picture, in the catalogs that can be searched by photo."""
-        from vnn_core.rendering.pictures import read_picture
+    def photo_hits(self, data: bytes, k: int, allowed: Mask = None) -> Results:
+        """For the bytes of a picture."""
+        return self.answer(Photo(self, data), k, allowed)
 
-        index, picture = self.photo_index, read_picture(data)[None]
-        with self._encoding:
-            features = [encode(picture)[0] for encode in self._photo_encoders]
-        return self._hits(*index.by_photo(features, _checked(k), allowed))
+    def _read(
+        self, query: Query, catalogs: list[str], read_mesh: Callable[[Fetched], Example]
+    ) -> Clue:
+        text = os.fspath(query)
+        if arguments.is_file(text):
+            if is_image(text):
+                return Photo(self, fetch_file(text).data)
+            return replace(read_mesh(fetch_file(text)), path=text)
+        if (row := arguments.find(self, text, catalogs)) is not None:
+            return Example.stored(self, row)
+        if isinstance(query, str) and not arguments.is_path(text):
+            words = Words(self, text)
+            if not arguments.has_file_ending(text) or words.names.is_a_name:
+                return words
+        if os.path.isdir(text):
+            raise UsageError("a folder, not a file")
+        raise arguments.NotFound("no such file, and no shape with this id")
 
-    def text_hits(self, words: str, k: int, allowed: np.ndarray | None = None) -> list[Hit]:
-        """For a few words, in the multimodal catalogs."""
-        if not self.can_search_text:
-            raise not_multimodal()
-        with self._encoding:
-            vector = self._words(words)
-        return self._hits(*self.photo_index.by_words(vector, _checked(k), allowed))
-
-    @cached_property
-    def _photo_encoders(self) -> list[Callable[[np.ndarray], np.ndarray]]:
-        from vnn_core.models.encoders import open_encoder
-
-        spec = self.model.spec
-        return [
-            self.encoder
-            if encoder == spec.encoder
-            else open_encoder(encoder, self.model, shelf=self._shelf)
-            for _, encoder in photo_encodings(spec, self.photo_index.contents.config)
-        ]
-
-    @cached_property
-    def _words(self) -> Callable[[str], np.ndarray]:
-        from vnn_core.models.siglip import SiglipWords
-
-        return SiglipWords(self._shelf)
-
-    def _hits(self, rows: np.ndarray, scores: np.ndarray) -> list[Hit]:
-        items = self.index.items.select(["id", "catalog", "label"]).take(rows).to_pylist()
-        return [
-            Hit(id=item["id"], catalog=item["catalog"], label=item["label"], score=round(score, 6))
-            for item, score in zip(items, scores.tolist(), strict=True)
-        ]
-
-    def _owners(self, shape_id: str) -> dict[str, int]:
-        items = self.index.items
-        rows = pc.indices_nonzero(pc.equal(items["id"], shape_id)).to_pylist()
-        return {items["catalog"][row].as_py(): row for row in rows}
+    def _hits(self, ranking: Ranking, groups: list[list[int]]) -> Iterable[Hit]:
+        members = [row for group in groups for row in group]
+        table = self.index.items.select(["catalog", "id"]).take(members or [0]).to_pydict()
+        names = dict(zip(members, zip(*table.values(), strict=True), strict=False))
+        found = zip(self.items(ranking.rows), ranking.scores.tolist(), groups, strict=True)
+        for item, score, (first, *others) in found:
+            verdict, own = ranking.verdicts.get(first), item["catalog"]
+            files = map(names.__getitem__, [first, *sorted(others)])
+            yield Hit(
+                **shape_of(item),
+                score=round(score, 6),
+                files=[name if catalog == own else f"{catalog}:{name}" for catalog, name in files],
+                match=verdict.match if verdict else None,
+                scale=rounded(verdict.scale) if verdict else None,
+                deviation_mm=rounded(verdict.deviation_mm) if verdict else None,
+                match_note=verdict.note if verdict else None,
+            )
 
 
-def _checked(k: int) -> int:
-    if k < 1:
-        raise VnnError("k must be at least 1")
-    return k
+def millimetres(unit: str | None) -> float | None:
+    return MILLIMETRES[unit_named(unit)] if unit else None

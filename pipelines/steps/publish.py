@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from vnn.pipelines.runtime.runs import Run, say
+from vnn.pipelines.steps.draw import draw_looks
 from vnn.pipelines.steps.encode import describe, encode
 from vnn.pipelines.steps.models import standing_model
 from vnn_core.errors import Damaged, VnnError
@@ -59,6 +60,7 @@ def _publish(run: Run, choose: Callable[[], StoredModel]) -> Release:
         if not len(items := read_items(store, files)):
             raise VnnError(f"{store.root}: nothing could be read")
         describe(run, items, model)
+        draw_looks(run, items, model.spec.render)
         if plan := plan_photos(store, model, items):
             encode_for_photos(run, plan)
         with run.phase("index"):

@@ -39,13 +39,18 @@ def test_a_photo_finds_its_class_and_its_very_shape(setting, parts, photos, requ
 
 
 def test_words_find_their_class(searcher):
-    for words, label in [("Coffee-mug!", "mug"), ("jet_plane", "airplane"), ("a seat", "chair")]:
+    for words, label in [("Coffee-cup!", "mug"), ("jet_plane", "airplane"), ("a seat", "chair")]:
         assert labels(searcher.search_text(words, k=5)) == [label] * 5
     assert labels(searcher.search_text("mug", k=30, label="chair")) == ["chair"] * 7
     assert searcher.search_text("mug", label="none such") == []
 
 
-@pytest.mark.parametrize("words", ["", " ?! ", "椅子", "chair " * 60, "x" * 10**7, "chair\udcff"])
+@pytest.mark.parametrize("words", ["椅子", "chair " * 60, "chair\udcff"])
+def test_words_that_the_encoder_cannot_read_match_names_only(searcher, words):
+    assert searcher.search_text(words).by_name_only == ["parts"]
+
+
+@pytest.mark.parametrize("words", ["", " ?! ", "x" * 10**7], ids=len)
 def test_unusable_words_are_refused(searcher, words):
     with pytest.raises(Refused, match=r"no words|too long"):
         searcher.search_text(words)
@@ -63,7 +68,7 @@ def test_the_command_line_needs_neither_ray_nor_torch(searcher, multimodal_store
         "search", photo, "--text", "a chair", "--store", multimodal_store, "-k", 3, "--json"
     )
     assert json_lines(result) == [
-        {"query": query, "results": hits}
+        {"query": query, **hits.as_json()}
         for query, hits in zip([str(photo), "a chair"], expected, strict=True)
     ]
     assert "loaded: []" in result.stderr
@@ -74,15 +79,13 @@ def test_other_catalogs_name_the_flag(multimodal_store, labelled_store, photos, 
     (tmp_path / "lamp.off").write_bytes(new_shape("lamp", 0))
     vnn.embed(str(tmp_path / "lamp.off"), str(store), up="z")
     mixed, without_words = Searcher(store), Searcher(labelled_store)
-    assert {hit["catalog"] for hit in mixed.search_text("lamp", k=30)} == {"parts"}
-    assert (without_words.can_search_photos, without_words.can_search_text) == (True, False)
-    for ask in (
-        lambda: mixed.search_text("lamp", catalog="lamp"),
-        lambda: mixed.search(photos / "Mug/test/3.jpg", catalog="lamp"),
-        lambda: without_words.search_text("lamp"),
-    ):
-        with pytest.raises(VnnError, match="--multimodal"):
-            ask()
+    found = mixed.search_text("lamp", k=30)
+    assert [hit["catalog"] for hit in found] == ["lamp"] + ["parts"] * 21
+    assert found.by_name_only == mixed.search(photos / "Mug/test/3.jpg").not_searched == ["lamp"]
+    assert mixed.search_text("a mug", catalog="lamp") == []
+    assert (without_words.can_search_photos, without_words.multimodal) == (True, ())
+    with pytest.raises(VnnError, match="--multimodal"):
+        mixed.search(photos / "Mug/test/3.jpg", catalog="lamp")
 
 
 def test_a_batch_ranks_as_single_queries_do(adapted_store, photos, tmp_path):

@@ -15,7 +15,7 @@ CHAIR = "chair/train/chair_0002.off"
 def hits(reply):
     assert reply.status_code == 200, reply.text
     return [
-        {name: result[name] for name in ("id", "catalog", "label", "score")}
+        {name: value for name, value in result.items() if name != "thumbnail"}
         for result in reply.json()["results"]
     ]
 

@@ -82,7 +82,7 @@ def test_search_by_photo(page, server, store):
 
 def test_search_by_words_survives_a_reload(page, server):
     page.goto(server.url)
-    page.get_by_label("Describe a shape").fill("a lamp & its shade")
+    page.get_by_label("Name or describe a shape").fill("a lamp & its shade")
     page.keyboard.press("Enter")
     hits = server.get("/api/search/text", words="a lamp & its shade").json()["results"]
     assert hits[0]["label"] == "lamp"

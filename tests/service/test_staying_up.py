@@ -22,16 +22,15 @@ def upload(server, data):
     return server.post("/api/search/mesh", data, BEARER, name="a.off", up="z")
 
 
-def test_a_store_that_lacks_photos_and_words_says_how_to_get_them(strict_server):
+def test_a_store_that_is_not_multimodal_says_so(strict_server):
     overview = strict_server.get("/api/store", BEARER).json()
-    assert (overview["can_search_photos"], overview["can_search_text"]) == (False, False)
+    assert (overview["can_search_photos"], overview["can_search_text"]) == (False, True)
     photo = (ORDINARY / "photos" / "clean.png").read_bytes()
-    for reply in (
-        strict_server.post("/api/search/photo", photo, BEARER),
-        strict_server.get("/api/search/text", BEARER, words="a chair"),
-    ):
-        assert reply.status_code == 422
-        assert "--multimodal" in reply.text
+    reply = strict_server.post("/api/search/photo", photo, BEARER)
+    assert reply.status_code == 422
+    assert "--multimodal" in reply.text
+    found = strict_server.get("/api/search/text", BEARER, words="a chair").json()
+    assert (found["by_name_only"], found["results"][0]["label"]) == (["shapes"], "chair")
 
 
 def test_an_upload_over_the_limit_is_refused(strict_server):

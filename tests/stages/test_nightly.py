@@ -74,7 +74,7 @@ def assert_neighbours_equal_search(store, k):
     searcher, rows = vnn.Searcher(store), Store.open(store).neighbours.rows()
     assert len(rows) == k * searcher.release.shapes
     for name in searchable(store):
-        found = [hit["id"] for hit in searcher.search(name, k + 1) if hit["id"] != name][:k]
+        found = [hit["id"] for hit in searcher.search(name, k + 1, verify=False)[1:]]
         assert [row["neighbour_id"] for row in rows if row["id"] == name] == found
 
 

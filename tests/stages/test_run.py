@@ -70,7 +70,7 @@ def test_search_takes_files_and_ids_and_goes_on_after_a_bad_one(trained_store, c
     by_file, by_id = json_lines(result)
     assert [hit["id"] for hit in by_file["results"]] == [hit["id"] for hit in by_id["results"]]
     best = by_id["results"][0]
-    assert best == {"id": CHAIR, "catalog": "shapes", "label": "chair", "score": best["score"]}
+    assert {"id": CHAIR, "catalog": "shapes", "label": "chair"}.items() <= best.items()
     assert best["score"] == pytest.approx(1, abs=0.05)
 
 
@@ -93,14 +93,16 @@ def test_a_query_finds_its_original_whichever_way_is_up(trained_store, catalog, 
     (tmp_path / "turned.off").write_bytes(
         off_bytes(25.4 * mesh.vertices @ TO_Z_UP[up] + 9, mesh.faces)
     )
-    assert vnn.Searcher(trained_store).search(tmp_path / "turned.off", k=1)[0]["id"] == CHAIR
+    [best] = vnn.Searcher(trained_store).search(tmp_path / "turned.off", k=1, verify=False)
+    assert best["id"] == CHAIR
 
 
 def test_evaluation_ranks_as_search_does(trained_store):
     evaluation = vnn.evaluate(str(trained_store), split="all")
     searcher = vnn.Searcher(trained_store)
     for row in Store.open(trained_store).rankings.rows(evaluation.evaluation)[::7]:
-        assert row["neighbour_ids"][:10] == [hit["id"] for hit in searcher.search(row["id"])]
+        hits = searcher.search(row["id"], verify=False)
+        assert row["neighbour_ids"][:10] == [hit["id"] for hit in hits]
         assert row["relevant"] == [label == row["label"] for label in row["neighbour_labels"]]
 
 

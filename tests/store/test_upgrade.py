@@ -23,6 +23,7 @@ from tests.store.write_release import ARCHIVES, QUERY
 from vnn_core import migration
 from vnn_core.location import Location
 from vnn_core.migration import open_store
+from vnn_core.search.meanings import Meaning
 from vnn_core.store.store import Store
 
 
@@ -43,17 +44,18 @@ def assert_answers(store, original, state):
     searcher = vnn.Searcher(store)
     expected = json.loads((original / "answers.json").read_text())[state]
     assert searcher.release.model == expected["model"]
-    assert searcher.search(QUERY, 12) == [
-        hit | {"score": pytest.approx(hit["score"], abs=1e-3)} for hit in expected["id"]
-    ]
+    assert [
+        {name: hit[name] for name in expected["id"][0]} for hit in searcher.search(QUERY, 12)
+    ] == [hit | {"score": pytest.approx(hit["score"], abs=1e-3)} for hit in expected["id"]]
     found = {
         "mesh": searcher.search(original / "query.off", 12, up="z"),
         "photo": searcher.search(original / "query.jpg", 12),
-        "words": searcher.search_text("a mug", 12),
+        "words": searcher.answer(Meaning(searcher, "a mug"), 12, None),  # without the names
     }
     for kind, hits in found.items():  # int8 rounds differently on other CPUs
         scores = {hit["id"]: hit["score"] for hit in expected[kind]}
         assert {hit["id"]: hit["score"] for hit in hits} == pytest.approx(scores, abs=0.05), kind
+    assert searcher.search_text(QUERY.rpartition("/")[2])[0]["id"] == QUERY
 
 
 def test_it_answers_as_it_did_and_rolls_back(original, location):

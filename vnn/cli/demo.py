@@ -6,13 +6,14 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from vnn.cli.queries import hits_table
+from vnn.cli.results import hits_table
 from vnn.jobs.run import RunSummary, run
 from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.runs import say
 from vnn_core import synthetic
 from vnn_core.location import Location
-from vnn_core.searcher import Hit, Searcher
+from vnn_core.search.results import Hit
+from vnn_core.searcher import Searcher
 
 QUERY_SEED = 1_000_003
 

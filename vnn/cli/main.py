@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from vnn.cli.compare import compare
 from vnn.cli.demo import demo
 from vnn.cli.export import export
 from vnn.cli.manage import catalogs, models
@@ -15,6 +16,7 @@ from vnn.jobs.nightly import nightly
 from vnn.jobs.reproduce.vnn_paper import reproduce
 from vnn.jobs.run import run
 from vnn.jobs.vacuum import vacuum
+from vnn.pipelines.check import check
 from vnn.pipelines.duplicates import duplicates
 from vnn.pipelines.embed import embed
 from vnn.pipelines.evaluate import evaluate
@@ -26,7 +28,7 @@ from vnn.pipelines.train import train
 
 COMMANDS: list[Callable[..., Any]] = [
     *(demo, run, render, train, embed, search, views, serve),
-    *(evaluate, score, reproduce, export, neighbours, report, duplicates),
+    *(evaluate, score, reproduce, export, neighbours, report, duplicates, check, compare),
     *(status, nightly, models, catalogs, vacuum),
 ]
 

@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
@@ -12,10 +13,12 @@ from vnn_core.catalogs.loading import fetch_file
 from vnn_core.catalogs.names import is_image
 from vnn_core.errors import VnnError
 from vnn_core.images import decode_image, fit_image
-from vnn_core.location import Location
 from vnn_core.rendering.recipe import THUMBNAIL_VIEW, RenderRecipe
 from vnn_core.reports.thumbnails import SIZE, Thumbnails, thumbnail
-from vnn_core.searcher import Hit, Searcher
+from vnn_core.search.arguments import find, is_file
+from vnn_core.search.filters import Several, listed
+from vnn_core.search.results import Hit
+from vnn_core.searcher import Searcher
 from vnn_core.text import one_line
 
 COLUMNS, MOST_LINES = 10, 100
@@ -33,7 +36,7 @@ class _Cell(NamedTuple):
 def contact_sheet(
     searcher: Searcher,
     answers: Mapping[str, Sequence[Hit]],
-    catalog: str | None = None,
+    catalog: Several = None,
     up: Axis | None = None,
 ) -> bytes:
     """`answers` maps each query, which is a file, a stored id or words, to its results."""
@@ -56,8 +59,10 @@ def contact_sheet(
             picture = _query_picture(searcher, thumbnails, query, catalog, up)
             _draw(sheet, MARGIN, top, _Cell(picture, query, "query"))
         for column, hit in enumerate(hits, 1):
-            note = f"{start + column}.  {hit['score']:.3f}  {hit['label'] or hit['catalog']}"
-            cell = _Cell(thumbnails.image(hit["catalog"], hit["id"]), hit["id"], note)
+            about = hit["match"] or hit["label"] or hit["catalog"]
+            note = f"{start + column}.  {hit['score']:.3f}  {about}"
+            picture = thumbnails.image(hit["catalog"], hit["id"], hit["part"])
+            cell = _Cell(picture, hit["part"] or hit["name"], note)
             _draw(sheet, column * CELL_WIDTH + 2 * MARGIN, top, cell)
     png = io.BytesIO()
     sheet.save(png, "PNG")
@@ -65,22 +70,24 @@ def contact_sheet(
 
 
 def _query_picture(
-    searcher: Searcher, thumbnails: Thumbnails, query: str, catalog: str | None, up: Axis | None
+    searcher: Searcher, thumbnails: Thumbnails, query: str, catalog: Several, up: Axis | None
 ) -> Image.Image:
-    if not (file := Location.parse(query)).is_file():
-        try:
-            [item] = searcher.index.items.take([searcher.find(query, catalog)]).to_pylist()
-        except VnnError:
-            return _words(query)
-        return thumbnails.image(item["catalog"], item["id"])
+    if not is_file(query):
+        with suppress(VnnError):  # words that are also an id in several catalogs
+            if (row := find(searcher, query, listed(catalog))) is not None:
+                [item] = searcher.items([row])
+                return thumbnails.image(item["catalog"], item["id"], item["part"])
+        return _words(query)
     if is_image(query):
-        return fit_image(decode_image(file.read_bytes()), SIZE, SIZE)
+        return fit_image(decode_image(fetch_file(query).data), SIZE, SIZE)
     from vnn_core.rendering.upright import choose_up, up_evidence
     from vnn_core.rendering.views import render_views
 
     mesh = fetch_file(query).mesh()
     up = up or mesh.up or choose_up(up_evidence(mesh)[None])
-    return thumbnail(render_views(mesh, RenderRecipe(size=SIZE), up, [THUMBNAIL_VIEW])[0])
+    return thumbnail(
+        render_views(mesh, RenderRecipe(size=SIZE, colour=True), up, [THUMBNAIL_VIEW])[0]
+    )
 
 
 def _words(words: str) -> Image.Image:

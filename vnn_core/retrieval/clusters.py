@@ -1,6 +1,7 @@
 """The approximate index: short codes in the nearest clusters pick what to compare in full."""
 
 import math
+from functools import cached_property, partial
 
 import faiss
 import numpy as np
@@ -12,7 +13,8 @@ TRAINING_VECTORS_PER_CLUSTER = 40
 ROWS_AT_ONCE = 65536
 FEWEST_CANDIDATES, MOST_CANDIDATES = 200, 16384  # among many copies, calibration finds too few
 CANDIDATES_PER_ROW = 4  # for each row that is asked for, beyond those that calibration found needed
-FILTER_SURPLUS = 4  # times the rows asked for, among which a filter picks
+COMPARED_IN_FULL = 8000  # rows that a filter allows; so few cost no more than probing for them
+SAMPLE_STEP = 17  # between the rows that show in which clusters a filter's rows lie
 
 Found = tuple[np.ndarray, np.ndarray]  # dot products and rows
 
@@ -33,7 +35,7 @@ def build(vectors: np.ndarray) -> faiss.IndexRefine:
 
 def _calibrate(index: faiss.IndexRefine, vectors: np.ndarray, queries: np.ndarray) -> None:
     """Set the probes, and in `k_factor` the candidates, that find these vectors' nearest others."""
-    lists, turn = _lists(index), faiss.downcast_index(index.base_index).chain.at(0).apply
+    lists, turn = _lists(index), partial(_turn, index)
     nearest = faiss.knn(queries, vectors, 11, faiss.METRIC_INNER_PRODUCT)[1][:, 1:]
     homes = lists.quantizer.assign(turn(vectors[nearest.ravel()]), 1).reshape(nearest.shape)
     probe_order = lists.quantizer.assign(turn(queries), lists.nlist)
@@ -46,33 +48,64 @@ def _calibrate(index: faiss.IndexRefine, vectors: np.ndarray, queries: np.ndarra
     index.k_factor = max(FEWEST_CANDIDATES, float(needed))
 
 
-def search(
-    index: faiss.IndexRefine, queries: np.ndarray, k: int, allowed: np.ndarray | None
-) -> Found:
-    """The number of probes holds for a query's nearest rows only, so a filter picks among those.
+class Probing:
+    """Searches an index that `build` made."""
 
-    A query with too few allowed rows among them is compared with every allowed row.
-    """
-    asked, widening = (k, 1) if allowed is None else (FILTER_SURPLUS * k, 2)
-    probes = faiss.SearchParametersIVF(nprobe=widening * _lists(index).nprobe)
-    settings = faiss.IndexRefineSearchParameters(
-        k_factor=CANDIDATES_PER_ROW + index.k_factor / asked, base_index_params=probes
-    )
-    scores, rows = index.search(queries, asked, params=settings)
-    if allowed is not None:
-        rows[~allowed[rows]] = -1
-        first = np.argsort(rows < 0, axis=1, kind="stable")[:, :k]
-        scores, rows = (np.take_along_axis(values, first, axis=1) for values in (scores, rows))
-    if (short := rows[:, -1] < 0).any():
-        scores[short], rows[short] = scan(index.refine_index, queries[short], k, allowed)
-    return scores, rows
+    def __init__(self, index: faiss.IndexRefine) -> None:
+        self._index, self._lists = index, _lists(index)
+
+    def __call__(self, queries: np.ndarray, k: int, allowed: np.ndarray | None) -> Found:
+        index, probes = self._index, self._lists.nprobe
+        if allowed is not None:
+            if (count := np.count_nonzero(allowed)) <= COMPARED_IN_FULL:
+                return scan(index.refine_index, queries, k, allowed)
+            probes = self._probes(queries, allowed, count)
+        settings = faiss.IndexRefineSearchParameters(
+            k_factor=CANDIDATES_PER_ROW + index.k_factor / k,
+            base_index_params=faiss.SearchParametersIVF(nprobe=probes, sel=_selector(allowed)),
+        )
+        scores, rows = index.search(queries, k, params=settings)
+        if (short := rows[:, -1] < 0).any():
+            scores[short], rows[short] = scan(index.refine_index, queries[short], k, allowed)
+        return scores, rows
+
+    def _probes(self, queries: np.ndarray, allowed: np.ndarray, count: int) -> int:
+        """As many of the nearest clusters as hold enough of the allowed rows, wherever those lie.
+
+        The fewer are allowed, the farther off are the best of them, and the larger is the share
+        to look at: from that of a search without a filter, towards all of them.
+        """
+        lists = self._lists
+        fewest = COMPARED_IN_FULL / 2
+        breadth = math.log(count / fewest) / math.log(len(allowed) / fewest)
+        share = (lists.nprobe / lists.nlist) ** breadth
+        held = np.bincount(self._sampled_homes[allowed[::SAMPLE_STEP]], minlength=lists.nlist)
+        order = lists.quantizer.assign(_turn(self._index, queries), lists.nlist)
+        needed = (held[order].cumsum(1) < share * held.sum()).sum(1).max() + 1
+        return max(lists.nprobe, int(needed))
+
+    @cached_property
+    def _sampled_homes(self) -> np.ndarray:
+        homes, lists = np.empty(self._index.ntotal, np.int32), self._lists.invlists
+        for home in range(lists.nlist):
+            if size := lists.list_size(home):
+                homes[faiss.rev_swig_ptr(lists.get_ids(home), size)] = home
+        return homes[::SAMPLE_STEP].copy()
 
 
 def scan(index: faiss.Index, queries: np.ndarray, k: int, allowed: np.ndarray | None) -> Found:
     """Compare with every allowed row of a flat index."""
-    bitmap = None if allowed is None else np.packbits(allowed, bitorder="little")
-    selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
-    return index.search(queries, k, params=faiss.SearchParameters(sel=selector))
+    return index.search(queries, k, params=faiss.SearchParameters(sel=_selector(allowed)))
+
+
+def _selector(allowed: np.ndarray | None) -> faiss.IDSelector | None:
+    if allowed is None:
+        return None
+    return faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
+
+
+def _turn(index: faiss.IndexRefine, vectors: np.ndarray) -> np.ndarray:
+    return faiss.downcast_index(index.base_index).chain.at(0).apply(vectors)
 
 
 def _lists(index: faiss.IndexRefine) -> faiss.IndexIVF:

@@ -2,14 +2,12 @@
 
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vnn_core.errors import Damaged, VnnError
+from vnn_core.errors import Damaged
 from vnn_core.retrieval.segments import SegmentedIndex
 from vnn_core.retrieval.vectors import VectorIndex
-from vnn_core.store.columns import equal
 from vnn_core.store.manifests import Manifest, read_manifest
 from vnn_core.store.shape_rows import read_items
 from vnn_core.store.store import Store
@@ -47,11 +45,3 @@ class Index:
     @cached_property
     def catalogs(self) -> list[str]:
         return pc.unique(self.items["catalog"]).to_pylist()
-
-    def mask(self, catalog: str | None = None, label: str | None = None) -> np.ndarray | None:
-        """Which rows a filter allows; None for all."""
-        if catalog is not None and catalog not in self.catalogs:
-            raise VnnError(f"no catalog {catalog!r}; this store has: {', '.join(self.catalogs)}")
-        filters = ("catalog", catalog), ("label", label)
-        masks = [equal(self.items[column], value) for column, value in filters if value is not None]
-        return np.logical_and.reduce(masks) if masks else None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import faiss
 import numpy as np
 
@@ -17,6 +19,8 @@ Matches = tuple[np.ndarray, np.ndarray]  # rows and their scores, best first
 class VectorIndex:
     def __init__(self, index: faiss.Index) -> None:
         self._index = index
+        is_exact = not isinstance(index, faiss.IndexRefine)
+        self._search = partial(clusters.scan, index) if is_exact else clusters.Probing(index)
 
     @classmethod
     def exact(cls, vectors: np.ndarray) -> VectorIndex:
@@ -48,8 +52,7 @@ class VectorIndex:
     ) -> list[Matches]:
         """Rows and dot products for each query, best first, among the rows that a mask allows."""
         k = min(k, self._index.ntotal)
-        search = clusters.search if isinstance(self._index, faiss.IndexRefine) else clusters.scan
-        found = search(self._index, queries, k, allowed)
+        found = self._search(queries, k, allowed)
         results = []
         for scores, rows in zip(*found, strict=True):
             order = np.lexsort((rows, -scores))

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from anyio import CapacityLimiter
-from fastapi import FastAPI, Request, Response, Security
+from fastapi import Depends, FastAPI, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
@@ -15,11 +15,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from vnn_core.errors import VnnError
-from vnn_core.service import api, replies
+from vnn_core.search.arguments import NotFound
+from vnn_core.service import api, replies, searches
 from vnn_core.service.config import ServiceConfig
 from vnn_core.service.guard import Guard, problem
 from vnn_core.service.live import Live, NotReady
-from vnn_core.service.shelf import NotFound
+from vnn_core.service.parameters import refuse_unknown
 from vnn_core.store.store import Store
 
 PAGE = Path(__file__).with_name("static")
@@ -58,12 +59,14 @@ def create_app(store: Store, config: ServiceConfig) -> FastAPI:
     )
     app.state.live = live
     app.add_middleware(Guard, token=config.token.get_secret_value() if config.token else None)
-    app.include_router(
-        api.router,
-        responses={code: {"model": replies.Problem} for code in ("4XX", 503)},
-        # This only describes the token; the guard checks it.
-        dependencies=[Security(HTTPBearer(auto_error=False))] if config.token else [],
-    )
+    # This only describes the token; the guard checks it.
+    token = [Security(HTTPBearer(auto_error=False))] if config.token else []
+    for router in (searches.router, api.router):
+        app.include_router(
+            router,
+            responses={code: {"model": replies.Problem} for code in ("4XX", 503)},
+            dependencies=[Depends(refuse_unknown), *token],
+        )
     app.mount("/static", StaticFiles(directory=PAGE))
 
     @app.get("/", include_in_schema=False)

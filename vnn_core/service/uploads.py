@@ -2,20 +2,23 @@
 
 import io
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from vnn_core import synthetic
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import fetch
-from vnn_core.catalogs.names import suffix
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.errors import Refused
+from vnn_core.geometry.matching import overlay
 from vnn_core.images import read_image
+from vnn_core.meshes.formats import format_suffix
+from vnn_core.meshes.reading import read_mesh
+from vnn_core.search.examples import Example
 from vnn_core.searcher import Searcher
 from vnn_core.store.releases import Release
 from vnn_core.store.store import Store
+
+_RED_TRIANGLE = b"v 0 0 0 1 0 0\nv 3 0 1 1 0 0\nv 0 2 2 1 0 0\nf 1 2 3\n"  # an OBJ file
 
 
 class _Alone(Reader):
@@ -34,10 +37,17 @@ class _Alone(Reader):
 def warm_searcher(store: Store, release: Release) -> Searcher:
     """A searcher that has answered once, so its model is loaded and its kernels are compiled."""
     searcher = Searcher(store, release)
-    chair = synthetic.make_shape("chair", np.random.default_rng(0))
-    mesh_vector(searcher, synthetic.off_bytes(*chair), "chair.off", None)
+    example(searcher, _RED_TRIANGLE, "sample.obj", "z", None)
+    warm_verifier(searcher)
     use_one_blas_thread()
     return searcher
+
+
+def warm_verifier(searcher: Searcher) -> None:
+    """Lay a mesh on itself, which compiles the kernels that check geometry."""
+    probe = searcher.verifier.of_mesh(read_mesh(_RED_TRIANGLE, "sample.obj"))
+    surface = searcher.verifier.held.surface(probe)
+    overlay(surface, surface, 1)
 
 
 def use_one_blas_thread() -> None:
@@ -45,10 +55,12 @@ def use_one_blas_thread() -> None:
     threadpool_limits(1, "blas")
 
 
-def mesh_vector(searcher: Searcher, data: bytes, name: str, up: Axis | None) -> np.ndarray:
+def example(
+    searcher: Searcher, data: bytes, name: str, up: Axis | None, unit: float | None
+) -> Example:
     """Of the client's `name`, only the extension is used."""
-    path = f"upload{suffix(name)}"
-    return searcher.mesh_vector(fetch(ShapeRecord(path, (path,)), _Alone(data)), up)
+    path = f"upload{format_suffix(name)}"
+    return Example.read(searcher, fetch(ShapeRecord(path, (path,)), _Alone(data)), up, unit)
 
 
 def bitmap(_: Searcher, data: bytes) -> bytes:

@@ -6,8 +6,9 @@ from pydantic import Field, ValidationError
 
 from vnn_core.errors import Damaged
 from vnn_core.location import Location
+from vnn_core.models.config import RankingConfig
 from vnn_core.models.photo_config import PhotoConfig
-from vnn_core.settings import Settings, fingerprint
+from vnn_core.settings import Settings, fingerprint, optional
 from vnn_core.store.store import Store
 
 INDEXES = "indexes"
@@ -45,12 +46,34 @@ class Segment(Settings):
     names: Blob
     vectors: Blob
 
+    @property
+    def blobs(self) -> tuple[Blob, Blob]:
+        return self.names, self.vectors
+
 
 class Space(Settings):
     """One kind of vector for the shapes. Segments are reused for as long as `key` is the same."""
 
     key: str
     segments: tuple[Segment, ...]
+
+
+class TextSegment(Settings):
+    """Some shapes' texts, and the files of a text index of them as a zip."""
+
+    names: Blob
+    files: Blob
+
+    @property
+    def blobs(self) -> tuple[Blob, Blob]:
+        return self.names, self.files
+
+
+class TextSpace(Settings):
+    """What finds shapes by name. Search itself indexes any shape that it lacks."""
+
+    key: str = ""
+    segments: tuple[TextSegment, ...] = ()
 
 
 class PhotoContents(Settings):
@@ -72,6 +95,8 @@ class Manifest(Settings):
     shapes: tuple[str, ...]  # files of that table, which may since have left it
     spaces: dict[str, Space]
     photos: PhotoContents | None = None
+    texts: TextSpace = optional(TextSpace())
+    ranking: RankingConfig = optional(RankingConfig())  # so that a change of it is a new release
 
     @property
     def name(self) -> str:
@@ -79,8 +104,8 @@ class Manifest(Settings):
 
     @property
     def blobs(self) -> set[Blob]:
-        segments = (segment for space in self.spaces.values() for segment in space.segments)
-        blobs = {blob for segment in segments for blob in (segment.names, segment.vectors)}
+        blobs = {blob for s in self.spaces.values() for part in s.segments for blob in part.blobs}
+        blobs |= {blob for segment in self.texts.segments for blob in segment.blobs}
         return blobs | ({self.photos.arrays} if self.photos else set())
 
 

@@ -10,6 +10,8 @@ export function element(tag, properties = {}, ...children) {
 
 export const fileName = (id) => id.split("/").at(-1) || id;
 
+export const nameOf = (shape) => shape.part ?? shape.name;
+
 export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
 
 export const queryString = (values) =>

@@ -1,6 +1,6 @@
 // The address after "#" says what is shown, so that Back and bookmarks work.
 
-import { $, Failure, ask, count, element, fileName, queryString, request } from "./common.js";
+import { $, Failure, ask, count, element, fileName, nameOf, queryString, request } from "./common.js";
 import { openViewer } from "./viewer.js";
 
 const PAGE_SIZE = 48;
@@ -36,6 +36,7 @@ async function render() {
   $("viewer").close();
   for (const id of ["notice", "sign-in", "failures", "more", "query-picture"]) $(id).hidden = true;
   $("failure-rows").replaceChildren();
+  $("notes").textContent = "";
   $("grid").replaceChildren(...Array.from({ length: 12 }, () => element("li", { className: "wait" })));
   await guarded(signal, async () => {
     store = await ask("store", {}, { signal });
@@ -101,10 +102,13 @@ function fillChoices(select, names, chosen = "") {
 function showResults(at, signal) {
   const values = { k: PAGE_SIZE, catalog: at.catalog, label: at.label };
   const find = at.upload ? findLikeUpload : at.words ? findByWords : findLikeShape;
-  return find(at, values, signal).then(({ results }) => {
+  return find(at, values, signal).then(({ results, notes }) => {
     $("grid").replaceChildren(...results.map(card));
     $("status").textContent = `${count(results.length, "result")}, best first.`;
-    if (!results.length) notifyOfNoShapes();
+    $("notes").textContent = notes.join(" ");
+    if (results.length) return;
+    if (at.words) notify("Nothing matches", "No name, folder, label or attribute has these words.");
+    else notifyOfNoShapes();
   });
 }
 
@@ -126,13 +130,13 @@ function findByWords(at, values, signal) {
 }
 
 async function findLikeShape(at, values, signal) {
-  const shape = { id: at.like, id_catalog: at.of };
-  setTitle(`Like ${fileName(at.like)}`);
+  const shape = { id: at.like, id_catalog: at.of, part: at.part };
+  setTitle(`Like ${at.part ?? fileName(at.like)}`);
   const [details, results] = await Promise.all([
     ask("shape", shape, { signal }),
     ask("search/shape", { ...values, ...shape }, { signal }),
   ]);
-  setTitle(`Like ${fileName(at.like)}`, details.thumbnail);
+  setTitle(`Like ${nameOf(details)}`, details.thumbnail);
   return results;
 }
 
@@ -171,9 +175,15 @@ function offerMore(next, total, signal, load) {
 }
 
 function card(shape) {
-  const about = [shape.label, store.catalogs.length > 1 && shape.catalog].filter(Boolean);
+  const about = [
+    shape.match,
+    shape.part && `${shape.count} in ${shape.name}`,
+    shape.files?.length > 1 && count(shape.files.length, "file"),
+    shape.label,
+    store.catalogs.length > 1 && shape.catalog,
+  ].filter(Boolean);
   const similar = async () => {
-    await search({ like: shape.id, of: shape.catalog });
+    await search({ like: shape.id, of: shape.catalog, part: shape.part });
     $("title").focus();
     scrollTo(0, 0);
   };
@@ -181,7 +191,7 @@ function card(shape) {
     "button",
     { type: "button", className: "card", title: shape.id, onclick: () => openViewer(shape, similar) },
     element("span", { className: "tile" }, element("img", { src: shape.thumbnail, alt: "", loading: "lazy" })),
-    element("span", { className: "name" }, fileName(shape.id)),
+    element("span", { className: "name" }, nameOf(shape)),
     element("span", { className: "label" }, about.join(" · ")),
     element("span", { className: "score" }, shape.score?.toFixed(3) ?? ""),
   );

@@ -1,13 +1,13 @@
 // One shape up close: turn it, read its facts, download it.
 
-import { $, ask, element, fileName, request } from "./common.js";
+import { $, ask, element, nameOf, request } from "./common.js";
 
 const DRAG_PER_VIEW = 24; // pixels
 let shown;
 
 export async function openViewer(shape, onSimilar) {
   shown = shape;
-  $("viewer-name").textContent = fileName(shape.id);
+  $("viewer-name").textContent = nameOf(shape);
   $("viewer-problem").textContent = "";
   $("similar").onclick = () => {
     $("viewer").close();
@@ -16,7 +16,7 @@ export async function openViewer(shape, onSimilar) {
   show({ ...shape, views: [shape.thumbnail] });
   $("viewer").showModal();
   try {
-    const details = await ask("shape", { id: shape.id, id_catalog: shape.catalog });
+    const details = await ask("shape", { id: shape.id, id_catalog: shape.catalog, part: shape.part });
     if (shown === shape) show({ ...shape, ...details });
   } catch (error) {
     if (shown === shape) $("viewer-problem").textContent = error.message;
@@ -30,7 +30,8 @@ function show(shape) {
     Label: shape.label,
     Catalog: shape.catalog,
     Id: shape.id,
-    Size: shape.dimensions?.map(length).join(" × "),
+    "Other files": shape.files?.slice(1).join(", "),
+    Size: shape.size_mm && `${shape.size_mm.map(length).join(" × ")} mm${shape.size_assumed ? " (assumed)" : ""}`,
     Triangles: shape.faces?.toLocaleString("en"),
   };
   $("facts").replaceChildren(

@@ -1,0 +1,39 @@
+import numpy as np
+
+from tests.search.conftest import items_of
+from vnn_core.search.grouping import Models
+from vnn_core.search.signal import Ranking
+
+
+def groups(paths, k=99, differ=(), **columns):
+    models = Models(items_of(paths, **columns), lambda *rows: not set(rows) & set(differ))
+
+    def rank(count):
+        rows = np.arange(len(paths))[:count]
+        return Ranking(rows, np.ones(len(rows)))
+
+    return [sorted(group) for group in models.best(rank, k)[1]]
+
+
+def test_a_name_in_another_format_needs_the_same_geometry():
+    assert groups(["a/Bolt.step", "b/bolt.stl.gz", "c/bolt.obj"], differ=[2]) == [[0, 1], [2]]
+
+
+def test_a_model_takes_one_file_of_a_format_from_the_nearest_folder():
+    paths = ["glb/blue/cup.glb", "glb/red/cup.glb", "obj/red/cup.obj", "obj/blue/cup.obj"]
+    assert groups(paths) == [[0, 3], [1, 2]]
+
+
+def test_a_copy_brings_the_other_formats_of_its_original():
+    assert groups(["Copy of a.stl", "a.step", "a.stl"], content_hash=list("xyx")) == [[0, 1, 2]]
+
+
+def test_other_colours_and_parts_are_not_copies():
+    columns = {"colours": ["red", "blue", "red", "red"], "part": [None, None, "leg", None]}
+    paths = ["a.obj", "b.obj", "a.obj", "c.obj"]
+    assert groups(paths, content_hash=["x"] * 4, **columns) == [[0, 3], [1], [2]]
+
+
+def test_many_copies_do_not_crowd_out_other_models():
+    found = groups([f"{n}.stl" for n in range(503)], 3, content_hash=["x"] * 500 + list("abc"))
+    assert list(map(len, found)) == [500, 1, 1]
