@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -119,16 +120,16 @@ def grey(folder: Path, count: int = 50) -> None:
             for env in (released | {"PYTHONPATH": str(CHECKOUT)}, released)
         ]
         files, equal, seconds = spread(mesh_files(folder), count), 0, np.zeros(2)
-        for file in files:
+        for file, order in zip(files, cycle([1, -1])):  # Neither always goes first.
             mesh, replies = fetch_file(file).mesh(), []
             np.savez(arrays, vertices=mesh.vertices, faces=mesh.faces)
-            for version in versions:
+            for version in versions[::order]:
                 assert version.stdin
                 assert version.stdout
                 print(arrays, file=version.stdin, flush=True)
                 replies.append(json.loads(version.stdout.readline()))
             equal += replies[0][0] == replies[1][0]
-            seconds += [reply[1] for reply in replies]
+            seconds += [reply[1] for reply in replies[::order]]
         for version in versions:
             version.communicate()
     now, then = 1e3 * seconds / len(files)
