@@ -44,7 +44,7 @@ def test_new_code_never_meets_old_vectors(trained, monkeypatch, version):
         monkeypatch.setattr(keys, version, 99, raising=False)
         monkeypatch.setattr(model, "general_vectors", negated(model.general_vectors))
     assert vnn.embed(str(source), store).model == before.model
-    [best] = vnn.Searcher(store).search(source / name, k=1, up="z")
+    [best] = vnn.Searcher(store).search(source / name, k=1, up="z", verify=False)
     assert (best["id"], best["score"]) == (name, pytest.approx(1, abs=0.01))
     after, opened = vnn.evaluate(store), Store.open(store)
     assert after.evaluation != before.evaluation

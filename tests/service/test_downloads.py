@@ -10,8 +10,8 @@ from vnn_core.catalogs.loading import fetch
 from vnn_core.catalogs.scanning import scan
 from vnn_core.catalogs.sources import relative
 from vnn_core.location import Location
+from vnn_core.search.arguments import NotFound
 from vnn_core.service.downloads import Downloads
-from vnn_core.service.shelf import NotFound
 from vnn_core.store.catalogs import Catalog, save_catalog
 from vnn_core.store.store import Store
 

@@ -1,6 +1,9 @@
 """What is stored of a file and of its parts. The work of Ray's tasks is done in this process."""
 
+import csv
 import gzip
+import io
+import zipfile
 from contextlib import nullcontext
 
 import numpy as np
@@ -8,13 +11,24 @@ import pytest
 import trimesh
 
 import vnn
+from tests.catalogs.files import pack, png
 from vnn.pipelines.steps import draw, ingest
+from vnn_core.catalogs import archives
+from vnn_core.catalogs.readers import FolderReader
+from vnn_core.errors import Forbidden
 from vnn_core.geometry.records import METHOD
 from vnn_core.meshes import formats
+from vnn_core.service.downloads import Downloads
 from vnn_core.store.shape_rows import readable_items, readable_shapes
 from vnn_core.store.store import Store
 
 PLATE, PEG = (40, 30, 2), (3, 3, 10)
+WALL = {
+    "wall.obj": b"mtllib wall.mtl\nusemtl paper\nv 0 0 0\nv 1 0 0\nv 0 1 1\n"
+    b"vt 0 0\nvt 1 0\nvt 0 1\nf 1/1 2/2 3/3\n",
+    "wall.mtl": b"newmtl paper\nKd 1 0 0\nmap_Kd paper.png\n",
+    "paper.png": png(40),
+}
 
 
 def here(work, records, source, job):
@@ -33,15 +47,15 @@ def box(sides, kind="stl", turn=0):
     return data.encode() if isinstance(data, str) else data
 
 
-def pegboard(kind="glb"):
+def pegboard(peg=PEG):
     """A plate with three pegs on it."""
     scene = trimesh.Scene()
     scene.add_geometry(trimesh.creation.box(PLATE), "plate", "plate")
-    scene.geometry["peg"] = trimesh.creation.box(PEG)
+    scene.geometry["peg"] = trimesh.creation.box(peg)
     for number in range(3):
         at = trimesh.transformations.translation_matrix((10 * number - 10, 0, 6.5))
         scene.graph.update(f"peg.{number:03}", matrix=at, geometry="peg")
-    return scene.export(file_type=kind)
+    return scene.export(file_type="glb")
 
 
 class Catalog:
@@ -117,3 +131,96 @@ def test_parts_are_kept_with_the_catalog_and_go_with_their_rows(parts):
         parts.render(parts=every)
         vnn.vacuum(parts.uri, keep_hours=0)
         assert [len(table.read()) for table in tables] == [rows] * 3
+
+
+def test_a_material_or_texture_that_comes_changes_or_goes_draws_only_the_colours(parts):
+    parts.render({"wall.obj": WALL["wall.obj"]})
+    [bare] = parts.items().values()
+    looks = [bare["look"]]
+    for files in (
+        {"wall.mtl": b"newmtl paper\nKd 1 0 0\n"},
+        WALL,
+        {"paper.png": png(200, (16, 16))},
+        {},
+    ):
+        if not files:
+            (parts.source / "paper.png").unlink()
+        assert [parts.render(files), parts.render()] == [(1, 0), (0, 0)]
+        [item] = parts.items().values()
+        assert item["key"] == bare["key"]
+        looks.append(item["look"])
+    assert [looks.index(look) for look in looks] == [0, 1, 2, 3, 0]
+    assert parts.render(WALL) == (1, 0)
+    vnn.vacuum(parts.uri, keep_hours=0)
+    shapes = {row["key"]: row["shape"][3:] for row in parts.store.views.rows()}
+    assert shapes == {bare["key"]: [], looks[2]: [3]}
+
+
+def test_a_forbidden_texture_costs_the_colours_until_it_can_be_read(parts, monkeypatch):
+    read = FolderReader.read
+
+    def all_but_pictures(reader, path):
+        if path.endswith(".png"):
+            raise Forbidden("no permission")
+        return read(reader, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderReader, "read", all_but_pictures)
+        parts.render(WALL)
+    [item] = parts.items().values()
+    assert (item["colours"], "no permission" in item["left_out"][0]) == (None, True)
+    assert [parts.render(), parts.render()] == [(1, 0), (0, 0)]
+    assert parts.items()["wall.obj", None]["colours"]
+
+
+@pytest.mark.parametrize("name", ["wall.obj", "kit.zip!/wall.obj"])
+def test_a_download_has_the_side_files(parts, name):
+    parts.render(WALL | {"kit.zip": pack(WALL, "zip"), "other.png": png(1)})
+    download = Downloads(parts.store).get(parts.items()[name, None])
+    with zipfile.ZipFile(io.BytesIO(download.data)) as archive:
+        assert {name: archive.read(name) for name in archive.namelist()} == WALL
+
+
+def test_a_night_opens_no_unchanged_zip(parts, monkeypatch):
+    parts.render({"kit.zip": pack(WALL, "zip")})
+    monkeypatch.delattr(archives, "list_zip")
+    assert parts.render() == (0, 0)
+
+
+def test_another_recipe_gets_the_parts_and_the_colours(parts, tmp_path):
+    parts.render(WALL | {"board.glb": pegboard()}, parts=True)
+    vnn.embed(str(parts.source), parts.uri, preset="tiny")
+    first, part = vnn.status(parts.uri).model, vnn.Searcher(parts.uri).release.recipe
+    (small := tmp_path / "small.yaml").write_text("render: {size: 28}\nencoder: {size: 28}")
+    (parts.source / "paper.png").write_bytes(png(99, (16, 16)))
+    (parts.source / "board.glb").write_bytes(pegboard(peg=(4, 4, 10)))
+    vnn.nightly(parts.uri, "tiny", str(small))
+    vnn.models(parts.uri, "promote", first)
+    items, drawn = vnn.Searcher(parts.uri).index.items, parts.store.views.locate(part)
+    assert len(items) == 4
+    assert drawn.keys() >= {*items["key"].to_pylist(), *items["look"].to_pylist()}
+
+
+def test_a_manifests_units_and_attributes_change_for_nothing_and_are_exported(parts, tmp_path):
+    def embed(unit, supplier):
+        rows = f"path,id,unit,Supplier\na.stl,007,{unit},{supplier}\nb.stl,8,,\ngone.stl,9,,\n"
+        (manifest := parts.source / "list.csv").write_text(rows)
+        counts = vnn.embed(str(manifest), parts.uri, up="z", preset="tiny", parts=True).counts
+        return counts["read"], counts["rendered"], counts["encoded"]
+
+    bodies = [trimesh.creation.box(PLATE), trimesh.creation.box(PEG).apply_translation((30, 0, 0))]
+    (parts.source / "a.stl").write_bytes(trimesh.util.concatenate(bodies).export(file_type="stl"))
+    (parts.source / "b.stl").write_bytes(box((1, 2, 3)))
+    assert [embed("", "Acme"), embed("cm", "=1+1")] == [(2, 4, 4), (0, 0, 0)]
+    assert vnn.status(parts.uri, problems=True).problems == [
+        "list: 9 (gone.stl): the file does not exist"
+    ]
+    vnn.export(parts.uri, str(out := tmp_path / "e.csv"), parts=True)
+    rows = csv.DictReader(io.StringIO(out.read_text("utf-8-sig")))
+    found = [(r["id"], float(r["length_mm"]), r["size_assumed"], r["Supplier"]) for r in rows]
+    assert sorted(found[1:]) == [
+        ("007", 100, "False", "'=1+1"),
+        ("007", 400, "False", "'=1+1"),
+        ("8", 3, "True", ""),
+    ]
+    assert vnn.export(parts.uri, str(tmp_path / "e.parquet")).shapes == 2

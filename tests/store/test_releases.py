@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from functools import partial
 
 import pytest
 
@@ -31,7 +32,8 @@ def test_every_table_and_the_index_are_read(unpacked):
 
 def test_its_model_still_matches_its_descriptors(unpacked):
     searcher = vnn.Searcher(unpacked / "store")
-    by_mesh, by_id = searcher.search(unpacked / "shapes" / QUERY, up="z"), searcher.search(QUERY)
+    search = partial(searcher.search, up="z", verify=False)
+    by_mesh, by_id = search(unpacked / "shapes" / QUERY), search(QUERY)
     assert {hit["id"] for hit in by_mesh[:2]} == {hit["id"] for hit in by_id[:2]}
     assert by_mesh[0]["score"] > 0.98
 

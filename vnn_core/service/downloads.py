@@ -19,7 +19,7 @@ from vnn_core.catalogs.zips import ZipReader
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import Location
 from vnn_core.policy.sources import list_catalog
-from vnn_core.service.shelf import NotFound
+from vnn_core.search.arguments import NotFound
 from vnn_core.store.catalogs import read_catalogs
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row

@@ -23,6 +23,7 @@ _PARTIAL = r"\.[0-9a-f]{32}\.partial"
 _DATA_FILE = re.compile(rf"part-[0-9a-f]{{32}}\.parquet|{_PARTIAL}")
 _INDEX_FILE = (
     r"(?:manifest|photos)\.json|(?:items|names)\.parquet|vectors\.faiss|photos\.safetensors"
+    r"|texts\.zip"
 )
 _MODEL_FILE = "|".join(map(re.escape, Model.FILES))
 # Below each of these folders: the name that says whether a file is in use, then the file.
