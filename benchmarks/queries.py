@@ -10,11 +10,10 @@ import numpy as np
 import trimesh
 import typer
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
-from vnn_core.axes import AXES
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.meshes.mesh import Mesh
-from vnn_core.rendering.cameras import TO_Z_UP, to_z_up
 from vnn_core.searcher import Searcher
 
 FORMATS = ["obj", "stl", "ply", "glb", "3mf"]
@@ -34,8 +33,8 @@ def main(store: str, count: int = 200, seed: int = 0) -> None:
     found = 0
     with tempfile.TemporaryDirectory() as folder:
         for item in items.take(random.choice(len(items), count, replace=False)).to_pylist():
-            mesh, up = fetch_file(item["uri"]).mesh(), AXES[random.integers(len(AXES))]
-            turned = to_z_up(mesh.vertices, item["up"]).astype(float) @ TO_Z_UP[up]
+            mesh = fetch_file(item["uri"]).mesh()
+            turned = mesh.vertices @ Rotation.random(rng=random).as_matrix()
             moved = (turned + random.uniform(-5, 5, 3)) * random.choice(UNITS)
             file = Path(folder, f"query.{random.choice(FORMATS)}")
             trimesh.Trimesh(moved, mesh.faces, process=False).export(file)
@@ -43,7 +42,7 @@ def main(store: str, count: int = 200, seed: int = 0) -> None:
             if is_twin(mesh, fetch_file(uris[best["id"]]).mesh()):
                 found += 1
             else:
-                print(f"{item['id']} as {file.suffix}, {up} up: found {best['id']}", flush=True)
+                print(f"{item['id']} as {file.suffix}: found {best['id']}", flush=True)
     print(f"{found} of {count} found their original or an identical twin first")
 
 
