@@ -7,7 +7,7 @@ from tests.rendering.shapes import joined, synthetic, turned
 from vnn_core.axes import AXES
 from vnn_core.meshes.mesh import checked_mesh
 from vnn_core.meshes.reading import read_mesh
-from vnn_core.poses.conventions import ANY, Conventions, by_folder, convention_of
+from vnn_core.poses.conventions import ANY, ANY_AXIS, Conventions, by_folder, convention_of
 from vnn_core.poses.stances import Stances
 
 
@@ -38,7 +38,7 @@ def test_one_chair_is_enough_for_a_usual_axis(up):
 
 def test_mixed_catalogs_are_recognised(evidence_by_axis):
     assert convention_of(np.vstack([evidence_by_axis[up] for up in "yz"])) == "y z"
-    assert convention_of(np.vstack([*evidence_by_axis.values()])) == ANY
+    assert convention_of(np.vstack([*evidence_by_axis.values()])) == ANY_AXIS
     assert estimate([spun(synthetic("lamp", seed), seed) for seed in range(12)]) == ANY
 
 

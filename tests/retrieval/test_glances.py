@@ -21,6 +21,7 @@ def sure_of(label, general):
 def stance(number, front):
     return SimpleNamespace(
         quarters=np.full((4, 3, 3), front),
+        upright=np.full((3, 3), front),
         views=lambda mesh, recipe, views: np.tile(POSES[number], (len(views), 1)),
     )
 

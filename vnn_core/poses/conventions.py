@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from vnn_core.axes import AXES, Axis
 
-# The axes that may be up: one, "y z" where programs of both kinds saved the files, or "any".
+# The axes that may be up: one; "y z", where programs of both kinds saved the files; any of the
+# file's six; or any direction at all.
 Convention = str
-ANY = "any"
+ANY_AXIS, ANY = "any axis", "any"
 # As log odds. Nearly every program saves +Z or +Y up, so the others need more shapes to show them.
-EXPECTED = dict.fromkeys(AXES, -2.5) | {"z": 0, "y": -0.2, "y z": -1.5, ANY: -2}
+EXPECTED = dict.fromkeys(AXES, -2.5) | {"z": 0, "y": -0.2, "y z": -1.5, ANY_AXIS: -2, ANY: -4}
 SAMPLE = 96  # files of each format that are read for it
-AWRY = 4  # added for ANY if no shape lies along its file's axes. Upright scans can outweigh it.
+AWRY = 6  # added for ANY if no shape lies along its file's axes. Upright scans can outweigh it.
 STRAYS = 0.2  # the share of a group that lies some other way, or that the cues misjudge
 WITNESSES = 32  # a family of similar shapes misleads alike, so more count for no more than these
 LOYALTY = 6  # the log odds that a folder is as its parent is
@@ -42,11 +43,11 @@ class Conventions:
 
 
 def axes_of(convention: Convention) -> list[Axis]:
-    return [axis for axis in AXES if convention == ANY or axis in convention.split()]
+    return [axis for axis in AXES if {axis, ANY} & {*convention.split()}]
 
 
 def in_words(convention: Convention) -> str:
-    return "shape by shape" if convention == ANY else convention.replace(" ", " or ")
+    return "shape by shape" if convention in (ANY, ANY_AXIS) else convention.replace(" ", " or ")
 
 
 def convention_of(evidence: np.ndarray, parent: Convention | None = None) -> Convention:
@@ -74,6 +75,6 @@ def by_folder(
         child, slash, _ = name.removeprefix(folder).partition("/")
         if slash:
             inside[f"{folder}{child}/"].append(row)
-    for child, rows in inside.items() if own != ANY else ():
+    for child, rows in inside.items() if own not in (ANY, ANY_AXIS) else ():
         found |= by_folder([ids[row] for row in rows], evidence[rows], child, own)
     return found

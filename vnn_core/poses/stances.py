@@ -15,12 +15,11 @@ from vnn_core.geometry.measuring import Measures, measure
 from vnn_core.meshes.mesh import Mesh
 from vnn_core.models.statistics import softmax
 from vnn_core.poses.conventions import ANY, Convention, axes_of, convention_of
-from vnn_core.poses.cues import FLOOR, UPRIGHTS, up_scores
+from vnn_core.poses.cues import FLOOR, STANDING, TELLING, UPRIGHTS, cues_by_axis
 from vnn_core.rendering.recipe import RenderRecipe
 from vnn_core.rendering.views import render_views
 
 SAMPLES, QUARTERS = 4096, 4
-SHARPNESS = 2  # of the cues, in sharing out the quarters
 PARALLEL = 0.999  # a cosine
 SQUARER = 0.1  # the share of the area by which a shape's own axes must have more faces flat on them
 FRONTS = np.array([[0, -1, 0], [1, 0, 0], [0, 1, 0], [-1, 0, 0]])  # as the quarters look at it
@@ -33,21 +32,26 @@ _QUARTER_TURN = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 class Stance(NamedTuple):
     name: Convention  # With the mesh, it decides the rest.
     quarters: np.ndarray  # (4, 3, 3): the rotation under which each quarter of the rig sees it
+    upright: np.ndarray  # the one that is likeliest to stand it up
+
+    @classmethod
+    def of(cls, name: Convention, pose: np.ndarray) -> "Stance":
+        return cls(name, np.array([pose] * QUARTERS), pose)
 
     @property
     def is_whole(self) -> bool:
         """Whether it is one pose, so that its views make a turntable."""
-        return bool((self.quarters == self.quarters[0]).all())
+        return bool((self.quarters == self.upright).all())
 
     @property
     def likeliest(self) -> "Stance":
-        return Stance(self.name, self.quarters[[0] * QUARTERS])
+        return Stance.of(self.name, self.upright)
 
     def views(
         self, mesh: Mesh, recipe: RenderRecipe, only: Sequence[int] | None = None, group: int = 0
     ) -> np.ndarray:
         if self.is_whole:
-            return render_views(mesh, recipe, self.quarters[0], only, group)
+            return render_views(mesh, recipe, self.upright, only, group)
         cameras = np.arange(recipe.view_count) if only is None else np.array(only)
         poses = self.quarters[QUARTERS * cameras // recipe.view_count]
         starts = 1 + np.flatnonzero((poses[1:] != poses[:-1]).any((1, 2)))
@@ -71,35 +75,37 @@ class Stances:
 
     def named(self, name: Convention) -> Stance:
         if name in AXES:
-            return Stance(name, UPRIGHTS[[AXES.index(name)] * QUARTERS])
-        allowed = np.isin(AXES, axes_of(name))
+            return Stance.of(name, UPRIGHTS[AXES.index(name)])
         axes = self._free_axes if name == ANY else np.eye(3)
-        scores = np.where(allowed, self._scores(axes), -np.inf)
-        order = np.argsort(-scores, kind="stable")
-        shares = softmax(SHARPNESS * scores[order]).cumsum()
+        allowed = [AXES.index(axis) for axis in axes_of(name)]
+        poses, cues = UPRIGHTS[allowed] @ axes, self._cues(axes)[allowed]
+        order = np.argsort(-cues @ TELLING, kind="stable")
+        shares = softmax(cues[order] @ TELLING).cumsum()
         ranks = np.searchsorted(shares, (np.arange(QUARTERS) + 0.5) / QUARTERS)
         # Each pose shows its front to the first of its quarters.
-        turns = np.searchsorted(ranks, ranks)
-        poses = {rank: self._facing(UPRIGHTS[order[rank]] @ axes) for rank in set(ranks)}
-        quarters = [_turn(turn) @ poses[rank] for rank, turn in zip(ranks, turns, strict=True)]
-        return Stance(name, np.array(quarters, np.float32))
+        quarters = [
+            _turn(first) @ self._facing(pose)
+            for pose, first in zip(poses[order[ranks]], np.searchsorted(ranks, ranks), strict=True)
+        ]
+        upright = self._facing(poses[np.argmax(cues @ STANDING)])
+        return Stance(name, np.array(quarters, np.float32), upright)
 
     def candidates(self, count: int) -> tuple[list[Stance], np.ndarray]:
         """The likeliest single poses of a query, and their log odds."""
-        scores = self._scores(axes := self._free_axes)
+        scores = self._cues(axes := self._free_axes) @ STANDING
         if self._keeps_file_axes:
             scores = scores + [(up in ("y", "z")) + 2 * (up == self.mesh.up) for up in AXES]
         best = np.argsort(-scores, kind="stable")[:count]
         poses = [self._facing(UPRIGHTS[index] @ axes) for index in best]
-        return [Stance(ANY, np.array([pose] * QUARTERS, "f4")) for pose in poses], scores[best]
+        return [Stance.of(ANY, pose) for pose in poses], scores[best]
 
     def evidence(self) -> np.ndarray:
         """The probability that each of its file's `AXES` is up, and then whether it lies awry."""
-        return np.append(softmax(self._scores(np.eye(3))), not self._is_aligned)
+        return np.append(softmax(self._cues(np.eye(3)) @ STANDING), not self._is_aligned)
 
-    def _scores(self, axes: np.ndarray) -> np.ndarray:
+    def _cues(self, axes: np.ndarray) -> np.ndarray:
         axes = axes.astype(np.float32)
-        return up_scores(axes @ self._corners, axes @ self._points)
+        return cues_by_axis(axes @ self._corners, axes @ self._points)
 
     def _facing(self, upright: np.ndarray) -> np.ndarray:
         """Turned about the vertical, so that the first cameras see its broad side."""
@@ -109,7 +115,7 @@ class Stances:
         leaning = np.cov(2 * points / sides[:, None])[2]
         sideways = np.roll(FRONTS, 1, axis=0) / 3  # It tells a car's left from its right.
         depths = np.abs(FRONTS) @ np.log(sides) + LEANING * (FRONTS + sideways) @ leaning
-        return _turn(-int(depths.argmin())) @ upright
+        return (_turn(-int(depths.argmin())) @ upright).astype(np.float32)
 
     @cached_property
     def _measured(self) -> Measures:

@@ -7,7 +7,7 @@ import numpy as np
 from vnn_core.axes import Axis
 from vnn_core.models.model import Model
 from vnn_core.models.statistics import general_vectors, unit
-from vnn_core.poses.conventions import ANY
+from vnn_core.poses.conventions import ANY, ANY_AXIS
 from vnn_core.poses.stances import Stances
 from vnn_core.retrieval.index import Index
 from vnn_core.retrieval.vectors import VectorIndex
@@ -33,9 +33,9 @@ def mesh_vector(
     rows, fits = _nearest(glances, model, index.vectors)
     best = int(np.argmax(fits + model.spec.ranking.pose_weight * odds))
     stance = poses[best]
-    if index.items["up"][rows[best]].as_py() == ANY:
+    if index.items["up"][rows[best]].as_py() in (ANY, ANY_AXIS):
         stance = stances.named(ANY)
-    fronts = np.array([pose.quarters[0] for pose in poses])
+    fronts = np.array([pose.upright for pose in poses])
     seen = glances[(fronts == stance.quarters[0]).all((1, 2))]
     rest = views[len(seen) :]
     features = [*seen, *(encode(stance.views(mesh, recipe, rest), len(rest)) if rest else ())]
