@@ -22,7 +22,6 @@ from vnn_core.meshes.model import Part
 from vnn_core.poses.conventions import Convention, Conventions
 from vnn_core.poses.stances import Stance, Stances
 from vnn_core.rendering.recipe import Pictures, RenderRecipe
-from vnn_core.rendering.views import render_views
 from vnn_core.store.key_lists import KeySet
 from vnn_core.store.keys import look_key, shape_key
 from vnn_core.store.parquet import DataFile
@@ -212,13 +211,6 @@ def up_evidence_batch(
         except Refused:
             continue
     return evidence
-
-
-def draw(
-    fetched: Fetched, mesh: Mesh, recipe: RenderRecipe, up: Axis, only: Sequence[int] | None = None
-) -> np.ndarray:
-    """The views of a fetched mesh, in the file's own colours if the recipe asks for them."""
-    return render_views(mesh, recipe, up, only)
 
 
 @dataclass

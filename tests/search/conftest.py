@@ -50,7 +50,7 @@ def library_store(cluster, tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     meshes = {
         "kit/stl/chairRounded.stl": shape("chair"),
-        "kit/obj/chairRounded.obj": shape("chair", scale=0.1),
+        "kit/obj/chairRounded.obj": shape("chair", scale=0.075),
         "old/Copy of chair.stl": shape("chair"),
         "other/chairRounded.ply": shape("chair", 5),
         "kit/stl/table.stl": shape("table"),

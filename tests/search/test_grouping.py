@@ -6,7 +6,9 @@ from vnn_core.search.signal import Ranking
 
 
 def groups(paths, k=99, differ=(), **columns):
-    models = Models(items_of(paths, **columns), lambda *rows: not set(rows) & set(differ))
+    models = Models(
+        items_of(paths, **columns), lambda *rows: "near" if set(rows) & set(differ) else "same"
+    )
 
     def rank(count):
         rows = np.arange(len(paths))[:count]
@@ -17,6 +19,11 @@ def groups(paths, k=99, differ=(), **columns):
 
 def test_a_name_in_another_format_needs_the_same_geometry():
     assert groups(["a/Bolt.step", "b/bolt.stl.gz", "c/bolt.obj"], differ=[2]) == [[0, 1], [2]]
+
+
+def test_a_file_that_lacks_a_detail_joins_three_formats_that_agree():
+    for odd in (0, 3):
+        assert groups(["a.dae", "a.fbx", "a.glb", "a.obj"], differ=[odd]) == [[0, 1, 2, 3]]
 
 
 def test_a_model_takes_one_file_of_a_format_from_the_nearest_folder():

@@ -80,14 +80,11 @@ def _query_picture(
         return _words(query)
     if is_image(query):
         return fit_image(decode_image(fetch_file(query).data), SIZE, SIZE)
-    from vnn_core.rendering.upright import choose_up, up_evidence
-    from vnn_core.rendering.views import render_views
+    from vnn_core.poses.stances import Stances
 
-    mesh = fetch_file(query).mesh()
-    up = up or mesh.up or choose_up(up_evidence(mesh)[None])
-    return thumbnail(
-        render_views(mesh, RenderRecipe(size=SIZE, colour=True), up, [THUMBNAIL_VIEW])[0]
-    )
+    stances, recipe = Stances(fetch_file(query).mesh()), RenderRecipe(size=SIZE, colour=True)
+    stance = stances.named(up) if up else stances.alone()
+    return thumbnail(stance.views(stances.mesh, recipe, [THUMBNAIL_VIEW])[0])
 
 
 def _words(words: str) -> Image.Image:

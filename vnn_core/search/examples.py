@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +17,6 @@ from vnn_core.search.library import Library
 
 if TYPE_CHECKING:
     from vnn_core.geometry.probes import Probe
-    from vnn_core.meshes.mesh import Mesh
 
 
 @dataclass(frozen=True)
@@ -62,31 +60,24 @@ class Example:
         verify: bool = True,
     ) -> Example:
         """`unit` is in millimetres, for a file that declares none."""
-        mesh, verifier, pieces, notes = file.mesh(), library.verifier, [], []
+        from vnn_core.poses.stances import Stances
+        from vnn_core.rendering.views import render_views
+        from vnn_core.retrieval.glances import mesh_vector
+
+        mesh, verifier, pieces, notes, palette = file.mesh(), library.verifier, [], [], None
         probe = verifier.of_mesh(mesh, unit)
         # A stored match has the query's shape, in the pose that the catalog gave it.
         if verify and not up and (matches := verifier.matches(probe)):
             [vector] = library.index.vectors.vectors(np.array(list(matches)[:1]))
         else:
-            vector = _encoded(library, mesh, up)
+            vector = mesh_vector(Stances(mesh), up, library.encoder, library.model, library.index)
         with suppress(Refused):  # too many parts to list
             pieces = [Piece(p.name, p.count, verifier.of_mesh(p.mesh, unit)) for p in file.parts()]
         if up and mesh.up and up != mesh.up:
             notes.append(f"The file says that {mesh.up} is up, but {up} was used, as asked.")
         content = file.content_hash, mesh.appearance.digest if mesh.appearance else None
-        palette = _palette(mesh) if mesh.appearance and library.has("colours") else None
+        if mesh.appearance and library.has("colours"):
+            palette = palette_of(
+                render_views(mesh, RenderRecipe(size=SIDE, colour=True), mesh.up or "z")
+            )
         return cls(vector, probe, pieces, palette, content=content, notes=notes)
-
-
-def _encoded(library: Library, mesh: Mesh, up: Axis | None) -> np.ndarray:
-    from vnn_core.rendering.views import render_views
-    from vnn_core.retrieval.poses import query_vector
-
-    drawing = partial(render_views, mesh, library.model.spec.render)
-    return query_vector(drawing, up, library.encoder, library.model, library.index.vectors)
-
-
-def _palette(mesh: Mesh) -> np.ndarray:
-    from vnn_core.rendering.views import render_views
-
-    return palette_of(render_views(mesh, RenderRecipe(size=SIDE, colour=True), mesh.up or "z"))

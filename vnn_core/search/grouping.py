@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, takewhile
 from operator import eq
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vnn_core.duplicates.verifier import Verifier
+from vnn_core.geometry.probes import differ_by_unit, gap, may_match
 from vnn_core.retrieval.terms import EXTENSION
 from vnn_core.search.signal import Ranking
 from vnn_core.store.columns import Column
@@ -17,6 +20,20 @@ FILES_PER_MODEL = 6  # that are ranked at first; more are if that gives too few 
 NEARBY = 16  # files of one name, on either side in the catalog, that may be the same model
 NAMES_FOLLOWED = 8  # of a file's copies, to their other formats
 FILES_KEPT = 1 << 16
+AGREEING_FORMATS = 3
+NEAR_GAP = 0.1  # between the signatures of a model with and without a small piece
+
+Kinship = Literal["same", "near"] | None
+
+
+def kinship_of(verifier: Verifier, row: int, other: int) -> Kinship:
+    """By signatures alone. Kits export one mesh at any scale, so equal triangles excuse that."""
+    one, two = verifier.of_row(row), verifier.of_row(other)
+    if not one or not two:
+        return None
+    if may_match(one, two) and (one.faces == two.faces or differ_by_unit(one, two)):
+        return "same"
+    return "near" if gap(one, two) < NEAR_GAP else None
 
 
 class _Families:
@@ -36,11 +53,12 @@ class _Families:
 class Models:
     """A model is the files with the same bytes and colours, and their namesakes in other formats.
 
-    `same_model` says whether two rows have the same geometry, up to unit and handedness.
+    A namesake must have the same geometry, up to unit and handedness. Where several formats agree,
+    one that is only near joins them too: an exporter has dropped a detail from it.
     """
 
-    def __init__(self, items: pa.Table, same_model: Callable[[int, int], bool]) -> None:
-        self._items, self._paths, self._same_model = items, items["path"], same_model
+    def __init__(self, items: pa.Table, kinship: Callable[[int, int], Kinship]) -> None:
+        self._items, self._paths, self._kinship = items, items["path"], kinship
         names = pc.utf8_lower(pc.replace_substring_regex(self._paths, f"^.*/|{EXTENSION}", ""))
         self._copies = _Families(items["content_hash"], items["colours"], items["part"])
         self._namesakes = _Families(names, items["part"])
@@ -76,22 +94,28 @@ class Models:
 
         take(first)
         for member in group[:NAMES_FOLLOWED]:
-            for other in self._relatives(member):
+            for other, kinship in self._relatives(member).items():
                 is_free = other not in taken and self._formats[other] not in formats
-                if is_free and self._same_model(member, other):
+                if is_free and (kinship == "same" or any(map(self._is_agreed, (member, other)))):
                     take(other)
         return group
 
-    def _find_relatives(self, row: int) -> list[int]:
-        """Its namesakes in other formats, from the nearest folder to the farthest."""
+    def _is_agreed(self, row: int) -> bool:
+        same = [other for other, kinship in self._relatives(row).items() if kinship == "same"]
+        return len(set(self._formats[[row, *same]])) >= AGREEING_FORMATS
+
+    def _find_relatives(self, row: int) -> dict[int, Kinship]:
+        """Its kin of one name in other formats: the same first, and then by the nearer folder."""
         rows = self._namesakes.of(row)
         if len(rows) == 1:
-            return []
+            return {}
         at = int(np.searchsorted(rows, row))
         rows = rows[max(at - NEARBY, 0) : at + NEARBY + 1]
         own = self._place(row)
         others = rows[self._formats[rows] != self._formats[row]].tolist()
-        return sorted(others, key=lambda other: -_nearness(own, self._place(other)))
+        kin = {other: kinship for other in others if (kinship := self._kinship(row, other))}
+        order = sorted(kin, key=lambda r: (kin[r] != "same", -_nearness(own, self._place(r))))
+        return {other: kin[other] for other in order}
 
     def _place(self, row: int) -> list[str]:
         return [self._items["catalog"][row].as_py(), *self._paths[row].as_py().split("/")[:-1]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +18,7 @@ from vnn_core.photos.index import PhotoIndex
 from vnn_core.retrieval.index import Index
 from vnn_core.search.colours import Palettes
 from vnn_core.search.filters import Filters
-from vnn_core.search.grouping import Models
+from vnn_core.search.grouping import Models, kinship_of
 from vnn_core.search.signal import Mask
 from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.keys import photo_encodings
@@ -94,7 +94,7 @@ class Library:
 
     @cached_property
     def models(self) -> Models:
-        return Models(self.index.items, self.verifier.same_model)
+        return Models(self.index.items, partial(kinship_of, self.verifier))
 
     @property
     def is_file(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 from PIL import Image
 
-from vnn_core.service.shelf import NotFound
+from vnn_core.search.arguments import NotFound
 from vnn_core.store.arrays import read_views
 from vnn_core.store.columns import Column
 from vnn_core.store.parquet import RowRef

@@ -1,3 +1,0 @@
-from vnn_core.search.arguments import NotFound
-
-__all__ = ["NotFound"]
