@@ -39,7 +39,7 @@ from vnn_core.training.trainer import Trainer
 DELAY_SECONDS = 0.025
 VIEWS, WIDTH, BATCH = 12, 768, 8
 H100_VIEWS, H100_SHAPES = 28_800, 49 * BATCH  # a second, by `encode` and `fine_tune`
-RECIPE = load_recipe()
+RECIPE = load_recipe("ring12")  # as the release has it
 FEATURES = np.random.default_rng(0).normal(size=(VIEWS_AT_ONCE["cuda"], WIDTH)).astype(np.float16)
 RELEASED = """
 import json, sys, time
@@ -99,7 +99,7 @@ def s3(folder: str, files: int = 32) -> None:
         for name, describe in (("an actor", False), ("an actor that also describes", True)):
             with patch("vnn_core.embedding.usable_device", return_value="cuda"):
                 embedder = _embedder(store, False, describe)
-            embedder.encoder = lambda views: FEATURES[: len(views)]
+            embedder.encoder = lambda views, _: FEATURES[: len(views)]
             rate, per_core = _rates(_as_an_actor(embedder, refs), VIEWS * len(refs))
             _show(name, "views", rate, H100_VIEWS / per_core)
         started = time.perf_counter()
@@ -119,7 +119,7 @@ def gpu(folder: str, files: int = 64, shapes: int = BATCH_FILES) -> None:
         embedder = _embedder(store, True, True)
         views = np.concatenate(read_views(store, refs[:shapes]))
         kernel, _ = _rates(
-            lambda: [embedder.encoder(views) for _ in range(files)], files * len(views)
+            lambda: [embedder.encoder(views, VIEWS) for _ in range(files)], files * len(views)
         )
         whole, _ = _rates(_as_an_actor(embedder, refs), VIEWS * len(refs))
     print(f"on {embedder.device}: the encoder {kernel:.0f} views/s, the whole path {whole:.0f}")

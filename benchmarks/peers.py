@@ -25,7 +25,7 @@ def timm_encoder(
         images = to_pixels(views.to(device), config.size) / 255
         images = (images - mean[:, None, None]) / std[:, None, None]
         tokens = model.forward_features(images.to(dtype=dtype, memory_format=layout))
-        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
+        return torch.cat([tokens[:, 0], tokens[:, model.num_prefix_tokens :].mean(1)], 1)
 
     @torch.inference_mode()
     def encode(views: np.ndarray) -> np.ndarray:
@@ -38,9 +38,9 @@ def timm_encoder(
 class PlainHead(nn.Module):
     """The paper's head, with one convolution for each n-gram size."""
 
-    def __init__(self, feature_size: int, classes: int) -> None:
+    def __init__(self, feature_size: int, classes: int, sizes: tuple = (3, 5, 7)) -> None:
         super().__init__()
-        self.units = nn.ModuleList(nn.Conv1d(feature_size, 512, n) for n in (3, 5, 7))
+        self.units = nn.ModuleList(nn.Conv1d(feature_size, 512, n) for n in sizes)
         self.reduce, self.classify = nn.Linear(3 * 512, 512), nn.Linear(512, classes)
 
     def describe(self, features: Tensor) -> Tensor:

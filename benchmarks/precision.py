@@ -11,12 +11,11 @@ from itertools import permutations
 import numpy as np
 import typer
 
-from benchmarks.heads import mean_average_precision, trainer_epochs
+from benchmarks.heads import RECIPE, mean_average_precision, trainer_epochs
 from benchmarks.peers import timm_encoder
 from benchmarks.samples import sample_views
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.metrics.scoring import score
-from vnn_core.models.config import EncoderConfig, ModelSpec
 from vnn_core.models.encoding import ViewEncoder
 from vnn_core.models.model import Model
 from vnn_core.retrieval.ranking import rerank
@@ -25,6 +24,7 @@ SHAPES_AT_ONCE = 256
 
 
 def features_of(encode: Callable[[np.ndarray], np.ndarray], views: np.ndarray) -> np.ndarray:
+    views = views[:, RECIPE.model_spec().views]
     parts = np.array_split(views, -(-len(views) // SHAPES_AT_ONCE))
     features = np.concatenate([encode(part.reshape(-1, *part.shape[2:])) for part in parts])
     return features.reshape(*views.shape[:2], -1).astype(np.float16)
@@ -42,7 +42,7 @@ def trained_map(features: np.ndarray, records: list[ShapeRecord], seed: int, dev
 
 def untrained_search(queries: np.ndarray, catalog: np.ndarray) -> np.ndarray:
     """Distances as search gives them."""
-    model = Model.untrained(ModelSpec(), catalog)
+    model = Model.untrained(RECIPE.model_spec(), catalog)
     asked, stored = (model.describe(side)["search"] for side in (queries, catalog))
     scores, ranking = (asked @ stored.T).astype(np.float64), model.spec.ranking
     for query, row in zip(asked, scores, strict=True):
@@ -52,7 +52,7 @@ def untrained_search(queries: np.ndarray, catalog: np.ndarray) -> np.ndarray:
 
 
 def main(modelnet: str, psb: str, device: str = "cpu", seeds: int = 5) -> None:
-    config = EncoderConfig()
+    config = RECIPE.encoder
     encoders = {"timm fp32": timm_encoder(config, device)}
     encoders |= {f"vnn, {name}": ViewEncoder(config, device=name) for name in {"cpu", device}}
     (views, records), (psb_views, psb_records) = sample_views(modelnet), sample_views(psb, up="y")

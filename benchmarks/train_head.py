@@ -43,7 +43,8 @@ def training_set(uri: str) -> list[Labelled]:
 def plain(features: np.ndarray, labels: np.ndarray) -> Epochs:
     inputs, targets = torch.tensor(features).float(), torch.tensor(labels)
     mean, std = inputs.mean((0, 1)), inputs.std((0, 1)) + 1e-6
-    inputs, head = (inputs - mean) / std, PlainHead(inputs.shape[2], int(labels.max()) + 1)
+    head = PlainHead(inputs.shape[2], int(labels.max()) + 1, RECIPE.head.sizes)
+    inputs = (inputs - mean) / std
     optimiser = torch.optim.AdamW(head.parameters(), 1e-3)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, RECIPE.train.epochs)
     for _ in range(RECIPE.train.epochs):

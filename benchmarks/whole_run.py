@@ -46,10 +46,10 @@ def kernel_seconds(folder: Path, store: str) -> dict[str, float]:
         with kernel("render", len(files) / len(files[::EVERY])):
             render(folder, files[::EVERY], Path(scratch, "timed"))
     located = searcher.store.views.locate(searcher.release.recipe)
-    views = read_views(searcher.store, [located[key] for key in keys[::EVERY]])
+    views = read_views(searcher.store, [located[key] for key in keys[::EVERY]], model.spec.views)
     encode = ViewEncoder(model.spec.encoder, threads=1)
     with kernel("encode", len(keys) / len(views)):
-        features = np.stack([encode(shape) for shape in views])
+        features = np.stack([encode(shape, len(shape)) for shape in views])
     model.describe(features[:1])
     with kernel("describe", len(keys) / len(views)):
         model.describe(features)

@@ -53,6 +53,31 @@ def test_new_code_never_meets_old_vectors(trained, monkeypatch, version):
     assert len(described) == len(set(described)) == 64
 
 
+@pytest.mark.parametrize("kind", ["plain", "trained"])
+def test_query_settings_reach_search_with_no_training(kind, request, tmp_path):
+    (source, store), settings = request.getfixturevalue(kind), tmp_path / "asking.yaml"
+    vnn.embed(str(source), store)
+    before, query = vnn.Searcher(store), vnn.Searcher(store).index.items["id"][0].as_py()
+    evaluation, scores = (
+        vnn.evaluate(store) if kind == "trained" else None,
+        scores_of(before, query),
+    )
+    settings.write_text("ranking: {diffusion: 0}")
+    summary = vnn.embed(str(source), store, preset="tiny", config=str(settings))
+    assert (summary.model, summary.counts["encoded"]) == (before.release.model, 0)
+    after = vnn.Searcher(store)
+    assert after.release != before.release
+    assert scores_of(after, query) != scores
+    assert not evaluation or vnn.evaluate(store).evaluation != evaluation.evaluation
+    if kind == "trained":
+        again = vnn.train(store, preset="tiny", config=str(settings))
+        assert (again.model, again.counts.get("trained", 0)) == (summary.model, 0)
+
+
+def scores_of(searcher, query):
+    return [hit["score"] for hit in searcher.search(query, verify=False)]
+
+
 def test_a_new_renderer_reaches_the_index(plain, monkeypatch):
     monkeypatch.setattr(keys, "RENDERER_VERSION", 99)
     counts = vnn.nightly(plain[1]).counts

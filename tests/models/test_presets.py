@@ -41,6 +41,20 @@ def test_a_bad_file_names_its_fault(text, cause, tmp_path):
         load_recipe("default", tmp_path / "recipe.yaml")
 
 
+@pytest.mark.parametrize(
+    ("changes", "views"),
+    [
+        ({}, [1, 4, 7, 10]),
+        ({"encoder": {"most_views": 2}, "head": {"sizes": [2]}}, [1, 4]),
+        ({"encoder": {"most_views": 6}}, [1, 3, 5, 7, 9, 11]),
+        ({"head": {"sizes": [3, 5, 7]}}, list(range(12))),
+        ({"render": {"rig": "columns36"}}, list(range(36))),
+    ],
+)
+def test_which_views_are_encoded(changes, views):
+    assert load_recipe("default", None, changes).model_spec(["a", "b"]).views == views
+
+
 def test_config_is_light():
     script = "import sys, vnn_core.models.presets; assert not {'torch', 'numpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
