@@ -15,26 +15,24 @@ import typer
 from benchmarks.commands import in_a_shell, time_later_commands, timed
 from benchmarks.deformed import write_deformed
 from vnn_core.location import Location
-from vnn_core.models.presets import Recipe
+from vnn_core.models.presets import load_recipe
 from vnn_core.store.arrays import feature_rows
 from vnn_core.store.keys import features_partition
 from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
-WIDTH, ROWS_PER_FILE = 768, 128
+WIDTH, ROWS_PER_FILE = 1536, 128
 
 
 def write_features(store: Store) -> None:
     """Noise about a centre for each label, in files like those that encoding writes."""
-    recipe, shapes, rng = Recipe(), readable_shapes(store), np.random.default_rng(0)
+    recipe, shapes, rng = load_recipe(), readable_shapes(store), np.random.default_rng(0)
     part = features_partition(recipe.render, recipe.encoder)
     centres = {label: rng.normal(size=WIDTH) for label in shapes["label"].unique().to_pylist()}
-    files = []
+    files, seen = [], len(recipe.model_spec().views)
     for batch in shapes.to_batches(ROWS_PER_FILE):
         own = [centres[label] + 2 * rng.normal(size=WIDTH) for label in batch["label"].to_pylist()]
-        views = np.array(own)[:, None] + rng.normal(
-            size=(len(own), recipe.render.view_count, WIDTH)
-        )
+        views = np.array(own)[:, None] + rng.normal(size=(len(own), seen, WIDTH))
         rows = feature_rows(store, part, batch["key"].to_pylist(), views)
         files += store.features.write_file(part, [rows])
     store.features.append(files)

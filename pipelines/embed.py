@@ -34,7 +34,8 @@ def embed(
     if current and (preset or config):
         if _seen_as(recipe) != _seen_as(current.recipe):
             raise VnnError("this store's model has another recipe: `vnn run` makes a new model")
-        recipe = current.recipe if current.spec.head else recipe
+        if current.spec.head:
+            recipe = current.recipe.model_copy(update={"ranking": recipe.ranking})
     entry, listing = open_catalog(
         run, source, catalog, up, labels, confirm, multimodal, unit, parts
     )
@@ -48,7 +49,7 @@ def embed(
 
 
 def _seen_as(recipe: Recipe) -> tuple[object, ...]:
-    return recipe.render, recipe.encoder.name, recipe.encoder.size
+    return recipe.render, recipe.encoder.name, recipe.encoder.size, recipe.encoder.most_views
 
 
 if __name__ == "__main__":
