@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from vnn.pipelines.runtime.cluster import connect, is_quick
+from vnn.pipelines.runtime.cluster import connect, is_embedded, is_quick, live
 from vnn.pipelines.runtime.runs import Run
 from vnn_core.embedding import Chunk, Embedder, Job, Written
 from vnn_core.store.parquet import RowRef
@@ -36,13 +36,14 @@ def _embed(
         return [*_chunks(True, to_encode, size), *_chunks(False, to_describe, DESCRIPTORS_PER_FILE)]
 
     quick = is_quick(SECONDS_PER_VIEW * views + SECONDS_PER_DESCRIPTOR * len(to_describe))
-    gpu = bool(not quick and to_encode and connect().most_gpus)
-    here = Embedder(store, job)
+    capacity = None if quick else connect()
+    gpu = bool(capacity and to_encode and capacity.most_gpus)
+    here = Embedder(store, job, threads=capacity.cpus if capacity else None)
     if to_encode:
         here.keep_encoder(for_gpu=gpu)
-    if quick:
+    # On one machine's CPUs, threads are as fast as actors, start at once and share the weights.
+    if not capacity or (not gpu and is_embedded() and len(live("CPU")) == 1):
         return map(here, chunks(views / VIEWS_PER_FILE["cpu"], 1))
-    capacity = connect()
     from vnn.pipelines.runtime.actors import map_on_actors
 
     running = capacity.gpus if gpu else capacity.cpus
