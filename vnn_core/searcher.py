@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import cast
+
+import numpy as np
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch_file
 from vnn_core.catalogs.names import is_image
 from vnn_core.catalogs.units import MILLIMETRES, unit_named
-from vnn_core.errors import UsageError, VnnError
+from vnn_core.errors import VnnError
 from vnn_core.search import arguments
 from vnn_core.search.examples import Example
 from vnn_core.search.filters import Several, conditions, listed
@@ -17,7 +20,8 @@ from vnn_core.search.fusion import Mixed, Words
 from vnn_core.search.library import Library
 from vnn_core.search.listing import Listing
 from vnn_core.search.meanings import Photo
-from vnn_core.search.results import Hit, Results, rounded, shape_of
+from vnn_core.search.names import Names
+from vnn_core.search.results import Hit, Match, Results, rounded, shape_of
 from vnn_core.search.shapes import Likeness, Verified
 from vnn_core.search.signal import Mask, Ranking, Signal
 
@@ -107,6 +111,8 @@ class Searcher(Library):
         results = Results(self._hits(ranking, groups), signal.kind, ranking.rows.tolist())
         signal.note_reach(results, allowed)
         signal.judge(results, allowed)
+        if not results and allowed is not None and not allowed.any():
+            results.notes = ["No shape passes the filters."]
         return results
 
     def photo_hits(self, data: bytes, k: int, allowed: Mask = None) -> Results:
@@ -123,18 +129,19 @@ class Searcher(Library):
             return replace(read_mesh(fetch_file(text)), path=text)
         if (row := arguments.find(self, text, catalogs)) is not None:
             return Example.stored(self, row)
-        if isinstance(query, str) and not arguments.is_path(text):
-            words = Words(self, text)
-            if not arguments.has_file_ending(text) or words.names.is_a_name:
-                return words
-        if os.path.isdir(text):
-            raise UsageError("a folder, not a file")
-        raise arguments.NotFound("no such file, and no shape with this id")
+        if not isinstance(query, str) or arguments.is_path(text):
+            missing = "no such file, and no shape with this id"
+            raise VnnError("a folder, not a file" if os.path.isdir(text) else missing)
+        if arguments.has_file_ending(text) and not Names(self.texts, text).is_a_name:
+            raise VnnError(
+                "no such file, and no shape with this id or name (--text finds near ones)"
+            )
+        return Words(self, text)
 
     def _hits(self, ranking: Ranking, groups: list[list[int]]) -> Iterable[Hit]:
         members = [row for group in groups for row in group]
-        table = self.index.items.select(["catalog", "id"]).take(members or [0]).to_pydict()
-        names = dict(zip(members, zip(*table.values(), strict=True), strict=False))
+        table = self.index.items.select(["catalog", "id"]).take(np.array(members, int)).to_pydict()
+        names = dict(zip(members, zip(*table.values(), strict=True), strict=True))
         found = zip(self.items(ranking.rows), ranking.scores.tolist(), groups, strict=True)
         for item, score, (first, *others) in found:
             verdict, own = ranking.verdicts.get(first), item["catalog"]
@@ -143,7 +150,7 @@ class Searcher(Library):
                 **shape_of(item),
                 score=round(score, 6),
                 files=[name if catalog == own else f"{catalog}:{name}" for catalog, name in files],
-                match=verdict.match if verdict else None,
+                match=cast(Match, verdict.match) if verdict else None,
                 scale=rounded(verdict.scale) if verdict else None,
                 deviation_mm=rounded(verdict.deviation_mm) if verdict else None,
                 match_note=verdict.note if verdict else None,

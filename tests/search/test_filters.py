@@ -36,6 +36,7 @@ FILTERS = Filters(
         ("material!=steel", "23"),
         ("material=", "3"),
         ("material='steel'", "01"),
+        ("material\u00a0= \u201csteel\u201d", "01"),
         ("material=steel;size_mm>20", "1"),
         ("unit_price>100", "0"),
         ("Unit price=..100", "1"),

@@ -112,6 +112,7 @@ def test_filters_narrow_any_query_and_alone_they_list(library):
     where = ["material=steel", "size_mm=15..25"]
     for query in ("kit/stl/table.stl", "tube", []):
         assert sorted(ids(library.search(query, where=where))) == ["PN-1008", "PN-1009", "PN-1011"]
+    assert library.search("tube", where="material=gold").notes[-1] == "No shape passes the filters."
     assert library.counts("material", label=["tube", "plate"]) == {"Steel": 4, "": 1}
 
 

@@ -57,7 +57,7 @@ class Probing:
     def __call__(self, queries: np.ndarray, k: int, allowed: np.ndarray | None) -> Found:
         index, probes = self._index, self._lists.nprobe
         if allowed is not None:
-            if (count := np.count_nonzero(allowed)) <= COMPARED_IN_FULL:
+            if (count := int(np.count_nonzero(allowed))) <= COMPARED_IN_FULL:
                 return scan(index.refine_index, queries, k, allowed)
             probes = self._probes(queries, allowed, count)
         settings = faiss.IndexRefineSearchParameters(

@@ -19,7 +19,8 @@ from vnn_core.retrieval.terms import joined, literal, model_name, pairs_of, word
 from vnn_core.store.manifests import Blob, TextSegment, TextSpace
 from vnn_core.store.store import Store
 
-KEY = f"1 {tantivy.__version__}"  # raise the number when some shape would get other terms
+# Raise the number when some shape would get other terms.
+KEY = f"1 {tantivy.__version__}"  # type: ignore[attr-defined]
 LONGEST_CODE = 64  # characters of an attribute that may be a part number
 FEW_ALLOWED = 2048  # up to here a filter goes into the query; beyond, it picks among the hits
 WRITER_BYTES = 256 << 20
@@ -84,9 +85,10 @@ class TextIndex:
         return {term for terms in found for term, _ in terms}
 
     def search(self, query: Query, count: int, allowed: np.ndarray | None) -> dict[int, float]:
-        """At least the best `count` rows. A long name loses up to a tenth of its score."""
-        few = allowed is not None and np.count_nonzero(allowed) <= FEW_ALLOWED
-        listed, found = np.flatnonzero(allowed) if few else None, {}  # type: ignore[arg-type]
+        """At least the best `count` rows. Parts and long names lose a little of their scores."""
+        listed, found = None, dict[int, float]()
+        if allowed is not None and np.count_nonzero(allowed) <= FEW_ALLOWED:
+            listed = np.flatnonzero(allowed)
         for segment, searcher in enumerate(self._searchers):
             own, limit = query, count
             if listed is not None:
@@ -95,7 +97,9 @@ class TextIndex:
                 own = Query.boolean_query([(Occur.Must, query), (Occur.Must, among)])
             while hits := searcher.search(own, limit, False, weight_by_field="brevity").hits:
                 scores, addresses = zip(*hits, strict=True)
-                rows = self._rows[segment][searcher.fast_field_values("place", list(addresses))]
+                rows = self._rows[segment][
+                    np.array(searcher.fast_field_values("place", list(addresses)))
+                ]
                 kept = (rows >= 0) if allowed is None else (rows >= 0) & allowed[rows]
                 if kept.sum() >= count or len(hits) < limit:
                     found |= zip(rows[kept].tolist(), np.array(scores)[kept] / 2, strict=True)
@@ -166,8 +170,9 @@ def _document(place: int, text: dict[str, str]) -> tantivy.Document:
     for field, words in terms.items():
         document.add_text(field, " ".join(words))
     document.add_integer("place", place)
-    # tantivy multiplies a score by log2(2 + this), which is twice the factor that is wanted.
-    document.add_float("brevity", 4 ** (1 - 0.1 * len(name) / (len(name) + 8)) - 2)
+    factor = (0.9 if part else 1) - 0.1 * len(name) / (len(name) + 8)
+    # tantivy multiplies a score by log2(2 + weight), which this makes twice the factor.
+    document.add_float("brevity", 4**factor - 2)
     return document
 
 

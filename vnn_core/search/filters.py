@@ -17,6 +17,7 @@ from vnn_core.search.signal import Mask
 
 MASKS_KEPT = 32
 ATTRIBUTE = "attributes."  # before an attribute's name, where a field of ours has that name too
+QUOTES = "'\"\u2018\u2019\u201c\u201d\u201e"
 _CONDITION = re.compile(r"([^<>=]+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 
 Several = str | Iterable[str] | None
@@ -118,7 +119,7 @@ def _refuse_if_backwards(low: str, high: str) -> None:
 
 
 def _unquoted(value: str) -> str:
-    return value[1:-1] if len(value) > 1 and value[0] == value[-1] in "'\"" else value
+    return value[1:-1] if len(value) > 1 and value[0] in QUOTES and value[-1] in QUOTES else value
 
 
 def _plain(name: str) -> str:

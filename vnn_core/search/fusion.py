@@ -23,7 +23,7 @@ class Words(Signal):
     kind = "words"
 
     def __init__(self, library: Library, text: str) -> None:
-        self._library, self.names = library, Names(library.texts, text)
+        self._library, self._names = library, Names(library.texts, text)
         self._meaning: Meaning | None = None
         with suppress(Refused):  # by an encoder that cannot read these words
             self._meaning = Meaning(library, text) if library.multimodal else None
@@ -31,10 +31,10 @@ class Words(Signal):
 
     def rank(self, count: int, allowed: Mask) -> Ranking:
         if not self._meaning:
-            return self.names.rank(count, allowed)
+            return self._names.rank(count, allowed)
         named, meant = (
             signal.rank(max(count, POOL), allowed).by_row()
-            for signal in (self.names, self._meaning)
+            for signal in (self._names, self._meaning)
         )
 
         def fused(name: float, meaning: float) -> float:

@@ -51,8 +51,8 @@ class Verified(Likeness):
                 probe, rows, scores, len(rows), allowed, self._any_size
             )
             verdicts = {one.row: one.verdict for one in found if one.verdict}
-            rows, scores = np.array([one.row for one in found], int), [one.score for one in found]
-            ranking = Ranking(rows, np.array(scores), verdicts)
+            rows = np.array([one.row for one in found], int)
+            ranking = Ranking(rows, np.array([one.score for one in found]), verdicts)
         self._ranking = self._by_colour(ranking).led_by(asked)
         return self._ranking
 
@@ -73,7 +73,9 @@ class Verified(Likeness):
             results.notes.append(f"{nothing} is the same, only {' or '.join(sorted(matches))}.")
         if "same" in matches and self._library.has("part"):
             uses = where_used(self._library.verifier, example.probe, allowed)
-            results.used_in = [Use(**use._asdict()) for use in uses]
+            results.used_in = [
+                Use(id=use.id, catalog=use.catalog, part=use.part, count=use.count) for use in uses
+            ]
 
     def _asked(self) -> list[int]:
         """The stored shape, or the files with the query's bytes and colours, namesakes first."""
@@ -124,6 +126,6 @@ class Verified(Likeness):
         return Part(
             part=piece.name,
             count=piece.count,
-            size_mm=rounded_size(piece.probe and piece.probe.size_mm),
+            size_mm=rounded_size(piece.probe.size_mm if piece.probe else None),
             alone=[Name(id=name, catalog=catalog) for catalog, name in files],
         )
