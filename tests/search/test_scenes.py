@@ -1,4 +1,4 @@
-"""The chair in its scenes, among other chairs, with no up axis given."""
+"""The chair in its scenes, among other chairs. No query gives an up axis."""
 
 import csv
 import shutil
@@ -21,7 +21,8 @@ def searcher(cluster, tmp_path_factory):
         shutil.copy(DATA / name, source)
     for seed in range(6):
         (source / f"other{seed}.off").write_bytes(new_shape("chair", seed))
-    vnn.embed(str(source), str(store := tmp_path_factory.mktemp("store")), preset="tiny")
+    # These glTF files stand on Z, against their format.
+    vnn.embed(str(source), str(store := tmp_path_factory.mktemp("store")), up="z", preset="tiny")
     return vnn.Searcher(store)
 
 
