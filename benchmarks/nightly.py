@@ -30,6 +30,7 @@ from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.geometry.records import METHOD
 from vnn_core.ingest import Rendered, RenderJob
 from vnn_core.location import Location
+from vnn_core.models.config import SIGLIP
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.statistics import GENERAL_SIZE, unit
 from vnn_core.policy import lineage
@@ -127,10 +128,11 @@ def query_seconds(folder: Path) -> dict[str, float]:
     old = vnn.Searcher(folder)
     store, manifest, items = old.store, old.index.manifest, old.index.items
     meanings = update_space(store, [], "meanings", items, lambda rows: vectors_of(rows, seed=1))
-    arrays = safetensors.numpy.save({"damping": np.eye(GENERAL_SIZE, dtype=np.float32)})
+    damping = np.eye(GENERAL_SIZE, dtype=np.float32)
+    arrays = safetensors.numpy.save({"damping": damping, "centre": 0 * damping[0]})
     facts = {"config": PhotoConfig(), "multimodal": ("parts",), "classes": (), "sample": ()}
     photos = PhotoContents(
-        **facts, inputs="", arrays=Blob.write(store, "photos.safetensors", arrays)
+        **facts, siglip=SIGLIP, inputs="", arrays=Blob.write(store, "photos.safetensors", arrays)
     )
     spaces = manifest.spaces | {"looks": manifest.spaces["search"], "meanings": meanings}
     manifest = manifest.model_copy(update={"spaces": spaces, "photos": photos})

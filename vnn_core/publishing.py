@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from vnn_core.models.config import SIGLIP
+from vnn_core.models.config import SIGLIP, SiglipConfig
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.photos.index import open_matcher
 from vnn_core.photos.plan import PhotoPlan
@@ -52,7 +52,7 @@ def build_manifest(
         if photos.multimodal:
             spaces["meanings"] = matched("meanings", plan.shapes)
 
-    encodings = model_encodings(model)
+    encodings = model_encodings(model, photos.siglip if photos else SIGLIP)
     return Manifest(
         model=model.id,
         descriptors=model.descriptors,
@@ -66,8 +66,8 @@ def build_manifest(
     )
 
 
-def model_encodings(model: StoredModel) -> list[Encoding]:
+def model_encodings(model: StoredModel, siglip: SiglipConfig = SIGLIP) -> list[Encoding]:
     """Every kind of features that a model's releases may be made from."""
     configs = PhotoConfig(), model.recipe.photos
-    photos = (encoding for config in configs for encoding in photo_encodings(model.spec, config))
-    return list(dict.fromkeys([model.encoding, Encoding(model.spec.render, SIGLIP), *photos]))
+    photos = (each for config in configs for each in photo_encodings(model.spec, config, siglip))
+    return list(dict.fromkeys([model.encoding, Encoding(model.spec.render, siglip), *photos]))

@@ -8,6 +8,7 @@ from vnn.pipelines.steps.draw import draw_looks
 from vnn.pipelines.steps.encode import describe, encode
 from vnn.pipelines.steps.models import standing_model
 from vnn_core.errors import Damaged, VnnError
+from vnn_core.models.config import SIGLIP, SiglipConfig
 from vnn_core.models.presets import Recipe
 from vnn_core.photos.classes import class_key
 from vnn_core.photos.plan import PhotoPlan, plan_photos
@@ -28,7 +29,9 @@ def publish_shapes(run: Run, recipe: Recipe) -> Release:
 
 
 def publish_model(run: Run, model: StoredModel) -> Release:
-    return _publish(run, lambda: model)
+    """It keeps the release's SigLIP, so that a rollback has nothing to encode."""
+    known = known_manifest(run.store, current_release(run.store))
+    return _publish(run, lambda: model, known.photos.siglip if known and known.photos else SIGLIP)
 
 
 def publish_instead(run: Run, model: StoredModel, rival: StoredModel | None) -> Release:
@@ -52,7 +55,7 @@ def known_manifest(store: Store, release: Release | None) -> Manifest | None:
     return None
 
 
-def _publish(run: Run, choose: Callable[[], StoredModel]) -> Release:
+def _publish(run: Run, choose: Callable[[], StoredModel], siglip: SiglipConfig = SIGLIP) -> Release:
     store, release = run.store, None
     while not release:  # if another job switches meanwhile, start again from its release
         before, model = current_release(store), choose()
@@ -61,7 +64,7 @@ def _publish(run: Run, choose: Callable[[], StoredModel]) -> Release:
             raise VnnError(f"{store.root}: nothing could be read")
         describe(run, items, model)
         draw_looks(run, items, model.spec.render)
-        if plan := plan_photos(store, model, items):
+        if plan := plan_photos(store, model, items, siglip=siglip):
             encode_for_photos(run, plan)
         with run.phase("index"):
             manifest = build_manifest(store, model, files, plan, known)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from vnn.pipelines.runtime.runs import Run, say
 from vnn.pipelines.runtime.tasks import map_tasks
+from vnn.pipelines.steps.draw import draw_looks
 from vnn.pipelines.steps.encode import describe, encode
 from vnn.pipelines.steps.publish import encode_for_photos, known_manifest
 from vnn.pipelines.steps.ranking import NEIGHBOURS
@@ -17,12 +18,14 @@ from vnn_core.location import Location
 from vnn_core.metrics.ranking import distance_rows, nearest
 from vnn_core.metrics.results import Curve, Scores
 from vnn_core.metrics.scoring import score
+from vnn_core.models.config import SIGLIP
 from vnn_core.photos.classes import labels_as_spelt_in
 from vnn_core.photos.index import not_multimodal, open_matcher
 from vnn_core.photos.matcher import Gallery, Matcher
 from vnn_core.photos.plan import plan_photos
 from vnn_core.policy.lineage import training_catalogs
 from vnn_core.policy.splits import Split, default_split, require_split
+from vnn_core.settings import fingerprint
 from vnn_core.store.arrays import features_of
 from vnn_core.store.columns import among, equal, with_columns
 from vnn_core.store.evaluations import Evaluation, load_evaluation, named, save_evaluation
@@ -86,6 +89,7 @@ def photo_scorer(
     if not plan or not (seen or plan.examples):
         raise not_multimodal()
     describe(run, gallery, model)
+    draw_looks(run, plan.shapes, model.spec.render)
     encode_for_photos(run, plan)
     known = known_manifest(store, current_release(store))
     contents = plan.fit(known.photos if known else None)
@@ -94,7 +98,9 @@ def photo_scorer(
         ["looks", "meanings"][: 1 + bool(seen)],
     )
     spaces = {name: plan.vectors(matcher, name, gallery) for name in names}
-    key = contents.inputs + contents.arrays.digest
+    key = fingerprint(
+        contents.inputs, contents.arrays, model.spec.ranking, gallery["look"].to_pylist()
+    )
     return Scorer(model, matcher, Gallery(np.arange(len(gallery)), spaces), key)
 
 
@@ -103,7 +109,7 @@ def rank_photos(
 ) -> Evaluation:
     """Store each photo's best shapes and, where both have labels, the protocol's scores."""
     model, config = scorers[0].model, scorers[0].matcher.config
-    encodings = photo_encodings(model.spec, config)
+    encodings = photo_encodings(model.spec, config, SIGLIP)
     inputs = [scorer.key for scorer in scorers], [encoding.partition for encoding in encodings]
     evaluation = named(evaluation, photos, gallery, *inputs)
     if stored := load_evaluation(run.store, evaluation.evaluation):

@@ -95,11 +95,11 @@ def test_class_token_is_timms_when_no_patch_is_dropped_and_near_it_otherwise(vie
 def test_siglip_is_the_hubs_network_and_near_it_without_the_blank_patches(views):
     from transformers import SiglipVisionModel
 
-    pixels = to_pixels(torch.tensor(views[:2]), SIGLIP.size)
+    pixels = to_pixels(torch.tensor(views[:2]), SIGLIP.for_photos.size)
     theirs = SiglipVisionModel.from_pretrained(SIGLIP.name, revision=PINS[SIGLIP.name])
     with torch.no_grad():
         expected = theirs((pixels / 127.5 - 1).expand(-1, 3, -1, -1)).pooler_output.numpy()
-        whole = ViewNetwork(SIGLIP.model_copy(update={"drop_blank": False}))(pixels).numpy()
+        whole = ViewNetwork(SIGLIP.for_photos)(pixels).numpy()
     assert cosines(whole, expected).min() > 0.9999
     assert cosines(ViewEncoder(SIGLIP)(views[:2]), expected).min() > 0.85
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from vnn_core.models.config import SIGLIP, EncoderConfig
+from vnn_core.models.config import FIRST_SIGLIP, EncoderConfig
 from vnn_core.models.presets import PRESETS
 from vnn_core.rendering.recipe import PICTURES, RenderRecipe
 from vnn_core.settings import fingerprint
@@ -24,9 +24,9 @@ def test_views():
         (PICTURES, EncoderConfig(), "f9b34480e87b9a07"),
         (RING, PRESETS["paper"].encoder, "bc1dc4cb30ec5731"),
         (RING, EncoderConfig(name="resnet18.a1_in1k"), "c88a5b2aad9f6de0"),
-        (RING, SIGLIP, "787932d59d86bbd1"),
-        (ALL_ROUND, SIGLIP, "6424d257d0712c19"),
-        (PICTURES, SIGLIP, "2376821ccbbb4aeb"),
+        (RING, FIRST_SIGLIP, "732873a2d67dd2b0"),
+        (ALL_ROUND, FIRST_SIGLIP, "c94c077da278a9f4"),
+        (PICTURES, FIRST_SIGLIP, "ec49ff63d789af7d"),
     ],
 )
 def test_features(recipe, encoder, name):

@@ -45,7 +45,7 @@ def test_words_find_their_class(searcher):
     assert searcher.search_text("mug", label="none such") == []
 
 
-@pytest.mark.parametrize("words", ["椅子", "chair " * 60, "chair\udcff"])
+@pytest.mark.parametrize("words", ["chair " * 60, "chair\udcff"])
 def test_words_that_the_encoder_cannot_read_match_names_only(searcher, words):
     assert searcher.search_text(words).by_name_only == ["parts"]
 

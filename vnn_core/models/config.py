@@ -59,15 +59,24 @@ class EncoderConfig(_Encoder):
 class SiglipConfig(_Encoder):
     """SigLIP, which puts pictures and words in one space."""
 
-    name: Literal["google/siglip-base-patch16-224"] = "google/siglip-base-patch16-224"
+    name: Literal["google/siglip-base-patch16-224", "google/siglip2-base-patch16-224"]
     size: int = 224
-    most_views: PositiveInt | None = 4
 
     tokens: ClassVar[int] = 64
     width: ClassVar[int] = 768
 
+    @property
+    def for_photos(self) -> "SiglipConfig":
+        """The whole network, at its own size. A sketch loses if its blank patches are skipped."""
+        return SiglipConfig(name=self.name, most_views=self.most_views, drop_blank=False)
 
-SIGLIP = SiglipConfig()
+    def identity(self, count: int) -> tuple[object, ...]:
+        return (self.name, self.views(count)) if self == FIRST_SIGLIP else super().identity(count)
+
+
+SIGLIP = SiglipConfig(name="google/siglip2-base-patch16-224", size=208, most_views=3)
+# What stores of format 1 were encoded with. It reads English alone.
+FIRST_SIGLIP = SiglipConfig(name="google/siglip-base-patch16-224", most_views=4, drop_blank=False)
 EncoderSpec = EncoderConfig | SiglipConfig
 
 

@@ -29,14 +29,14 @@ def open_encoder(
 
 
 def encoder_parts(spec: EncoderSpec, model: Model | None = None) -> list[Part]:
-    """Its graph, its weights unless they are random or a model's own, and SigLIP's words."""
+    """Its graph, its weights unless they are random or a model's own, and SigLIP's for queries."""
     parts = [graph := graph_part(spec, _tuned(spec, model))]
     if graph.from_hub:
         parts.append(weights_part(spec))
     if isinstance(spec, SiglipConfig):
         from vnn_core.models.siglip import part
 
-        parts += [part("words"), part("tokenizer")]
+        parts += [graph_part(spec.for_photos, None), part(spec, "words"), part(spec, "tokenizer")]
     return parts
 
 
@@ -65,7 +65,7 @@ def weights_part(spec: EncoderSpec) -> Part:
         if isinstance(spec, SiglipConfig):
             from vnn_core.models.siglip_export import picture_weights
 
-            return picture_weights(shelf)
+            return picture_weights(spec, shelf)
         from vnn_core.models.network import download_weights
 
         return download_weights(spec.name, shelf.revision(spec.name))

@@ -4,6 +4,7 @@ import torch
 from timm.layers import LayerScale, Mlp
 from torch import Tensor, nn
 
+from vnn_core.models.config import SiglipConfig
 from vnn_core.models.graphs import quantised, trace
 from vnn_core.models.network import ViewNetwork, probe_views
 from vnn_core.models.runtime import open_session
@@ -20,6 +21,9 @@ def export_encoder(network: ViewNetwork) -> bytes:
         expected = network(probes)
     if isinstance(network.body, TokenEncoder):
         _ready_for_int8(network, network.body.vit.blocks)
+        if isinstance(network.config, SiglipConfig):
+            for block in network.body.vit.blocks:
+                block.mlp.fc2 = _TokenByToken(block.mlp.fc2)
     try:
         plain = trace(network, probes[:2], free_axes=2, with_weights=True)
         for graph in (quantised(plain), plain):
@@ -63,3 +67,18 @@ def _ready_for_int8(network: ViewNetwork, blocks: nn.Sequential) -> None:
                 for parameter in linear.parameters():
                     parameter.transpose(0, -1).mul_(scale.gamma)
                 setattr(block, name, nn.Identity())
+
+
+class _TokenByToken(nn.Module):
+    """A linear layer that scales each token by itself before it is rounded.
+
+    SigLIP has no registers, so some patch may grow fifty times larger and take the whole range.
+    """
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.linear = linear
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        peaks = tokens.abs().amax(-1, keepdim=True) + 1e-6
+        return (tokens / peaks) @ self.linear.weight.T * peaks + self.linear.bias

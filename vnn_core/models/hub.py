@@ -20,6 +20,7 @@ PINS = {
     "inception_v3.tv_in1k": "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
     "resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
 }
 
 

@@ -54,7 +54,7 @@ def fit_matcher(
     if adapt and siglip is not None and not scored.all():
         matcher, taught = Matcher(config, arrays, {}), range(len(photos.classes))
         centres = np.stack([vectors[photos.labels == at].mean(0) for at in taught])
-        arrays["sample"] = matcher.meanings(siglip)
+        arrays["sample"] = unit(matcher.meanings(siglip))
         adapted = _adapt(matcher.meaning(centres), arrays["sample"])
         arrays["adapted"] = np.pad(adapted, [(0, 0), (0, len(classes) - len(taught))]) * ~scored
         scored = np.ones_like(scored)

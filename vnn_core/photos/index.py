@@ -68,7 +68,7 @@ class PhotoIndex:
 
 def open_matcher(store: Store, contents: PhotoContents, model: Model) -> Matcher:
     arrays = safetensors.numpy.load(contents.arrays.read(store))
-    return Matcher(contents.config, arrays, model.statistics)
+    return Matcher(contents.config, arrays, model.statistics, model.spec.ranking, contents.siglip)
 
 
 def not_multimodal() -> VnnError:

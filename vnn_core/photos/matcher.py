@@ -5,23 +5,23 @@ A shape has a `look` (the model's general descriptor) and, if its catalog is mul
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from vnn_core.models.config import FIRST_SIGLIP, SIGLIP, RankingConfig, SiglipConfig
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.models.statistics import Arrays, general_vectors, softmax, unit
-from vnn_core.photos import graph
+from vnn_core.photos import calibration, graph
 from vnn_core.photos.similarity import class_similarity
 
 SHORTLIST = 1000
-# Beside 1 for the right class or cluster:
-LIKENESS_WEIGHT = 0.25  # for the cosine of the looks, which orders a class
-OWN_WEIGHT = 0.08  # for each deviation by which a shape's own match stands out
-# A likeness past the first is a picture of that very shape; by the second it outweighs any class.
-VERY_SHAPE = 0.48, 0.58
+# Beside 1 for the right class or cluster, for each deviation by which a shape's match stands out:
+OWN_WEIGHT, WORDS_WEIGHT = 0.08, 0.4  # Words more often mean one shape than a photo does.
 FAMILIAR_SPAN = 0.08  # in cosine to the nearest labelled photo, from no trust in the class to full
-NAME_FITS = 4  # below this logit, no class's name describes a photo
+NAME_FITS = {SIGLIP: 8, FIRST_SIGLIP: 4}  # below this logit, no class's name describes a photo
 
 
 class Gallery(NamedTuple):
@@ -31,17 +31,29 @@ class Gallery(NamedTuple):
     spaces: Arrays  # "looks", which end in the class scores, and "meanings" if all have one
 
 
+@dataclass(eq=False, repr=False)
 class Matcher:
     """No query leaves anything behind for the next."""
 
-    def __init__(self, config: PhotoConfig, arrays: Arrays, statistics: Arrays) -> None:
-        self.config, self.arrays, self.statistics = config, arrays, statistics
-        self.adapts = "adapted" in arrays
-        self._last_walk: tuple[tuple[str, bytes], np.ndarray] | None = None
+    config: PhotoConfig
+    arrays: Arrays
+    statistics: Arrays
+    ranking: RankingConfig = field(default_factory=RankingConfig)
+    siglip: SiglipConfig = SIGLIP
+    _last_walk: tuple[tuple[str, bytes], np.ndarray] | None = field(default=None, init=False)
+
+    @property
+    def adapts(self) -> bool:
+        return "adapted" in self.arrays
+
+    @property
+    def is_calibrated(self) -> bool:
+        """If not, scores only order one query's results."""
+        return self.siglip != FIRST_SIGLIP
 
     def meanings(self, siglip: np.ndarray) -> np.ndarray:
-        """Of shapes, from their views' features."""
-        return unit(self.meaning(siglip.mean(1, dtype=np.float32) - self.arrays["centre"]))
+        """Of shapes, from their views' features. They keep their lengths, for `_cosines`."""
+        return self.meaning(siglip.mean(1, dtype=np.float32) - self.arrays["centre"])
 
     def meaning(self, vector: np.ndarray) -> np.ndarray:
         return (vector @ self.arrays["damping"]).astype(np.float32)
@@ -54,22 +66,26 @@ class Matcher:
         if class_scores is not None:
             scores += class_scores @ self.arrays["class_map"]
         if meanings is not None:
-            scores += graph.carry(self.arrays["adapted"], self.arrays["sample"], meanings)
+            scores += graph.carry(self.arrays["adapted"], self.arrays["sample"], unit(meanings))
         return np.hstack([general, scores])
 
     def photo_probes(self, features: Sequence[np.ndarray], spaces: Sequence[str]) -> Arrays:
         """Vectors that are near the shapes which one of the terms of `photo_scores` favours."""
         vector, look, classes = self._read(features)
-        looks = [np.r_[LIKENESS_WEIGHT * look, classes], np.r_[look, 0 * classes]]
+        looks = [np.r_[self.ranking.likeness_weight * look, classes], np.r_[look, 0 * classes]]
         probes = {"looks": np.array(looks[: 1 + bool(classes.any() and look.any())], np.float32)}
         return probes | ({"meanings": self.meaning(vector)[None]} if "meanings" in spaces else {})
 
     def text_scores(self, vector: np.ndarray, gallery: Gallery) -> np.ndarray:
-        meanings = gallery.spaces["meanings"]
+        meanings = unit(gallery.spaces["meanings"])
         match = meanings @ self.meaning(vector)
-        return _refined(
-            match, lambda best: self._clusters(gallery.rows, meanings, match, best, "meanings")
-        )
+        clusters = partial(self._clusters, gallery.rows, meanings, match, space="meanings")
+        if not self.is_calibrated:
+            return _refined(match, clusters)
+        cosines = self._cosines(vector, gallery)
+        own = match + cosines
+        scores = _refined(own, lambda at: clusters(at) + WORDS_WEIGHT * graph.standardised(own[at]))
+        return calibration.in_order_of(scores, calibration.of_words(cosines))
 
     def photo_scores(self, features: Sequence[np.ndarray], gallery: Gallery) -> np.ndarray:
         """`features` are the photo's, in the order of `photo_encodings`."""
@@ -77,19 +93,37 @@ class Matcher:
         looks, class_scores = np.hsplit(gallery.spaces["looks"], [len(look)])
         if self.config.encoder:
             return class_similarity(classes, class_scores, self.config)
-        likeness = looks @ look
-        direct = class_scores @ classes + LIKENESS_WEIGHT * likeness
-        direct += np.maximum(0, likeness - VERY_SHAPE[0]) / (VERY_SHAPE[1] - VERY_SHAPE[0])
-        # What the classifier cannot place is left to the gallery's own clusters.
-        doubt, space, vectors, match = 1 - classes.sum(), "looks", looks, likeness
+        likeness, agreement = looks @ look, class_scores @ classes
+        fits = [agreement, calibration.logistic(self._very_shape(likeness))]
+        space, vectors, match = "looks", looks, likeness
         if "meanings" in gallery.spaces:
-            space, vectors = "meanings", gallery.spaces["meanings"]
+            space, vectors = "meanings", unit(gallery.spaces["meanings"])
             match = vectors @ self.meaning(vector)
+            if self.is_calibrated:
+                offset = vector - self.arrays["centre"]
+                cosines, distance = self._cosines(vector, gallery), float(np.linalg.norm(offset))
+                fits.append(calibration.of_picture(cosines, distance, likeness))
+                match = vectors @ unit(self.meaning(offset))
+                likeness = (likeness + match) / 2  # SigLIP sees colours, and the look does not
+        direct = agreement + self.ranking.likeness_weight * likeness
+        direct += self._very_shape(likeness).clip(0)
+        doubt = 1 - classes.sum()  # What the classifier cannot place is left to the clusters.
 
         def refine(best: np.ndarray) -> np.ndarray:
             return direct[best] + doubt * self._clusters(gallery.rows, vectors, match, best, space)
 
-        return _refined(direct + doubt * match, refine)
+        scores = _refined(direct + doubt * match, refine)
+        return calibration.in_order_of(scores, np.max(fits, 0)) if self.is_calibrated else scores
+
+    def _very_shape(self, likeness: np.ndarray) -> np.ndarray:
+        """0 where a picture begins to be of that very shape, and 1 where it outweighs any class."""
+        first, sure = self.ranking.very_shape
+        return (likeness - first) / (sure - first)
+
+    def _cosines(self, vector: np.ndarray, gallery: Gallery) -> np.ndarray:
+        """With each shape's mean view as SigLIP gave it. The damping's columns are orthogonal."""
+        undamped = self.meaning(vector) / np.square(self.arrays["damping"]).sum(0)
+        return gallery.spaces["meanings"] @ undamped.astype("f4") + self.arrays["centre"] @ vector
 
     def _read(self, features: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A photo's vector, look and class scores. The papers' methods know no look."""
@@ -112,7 +146,7 @@ class Matcher:
         named = taught[:0]
         if "names" in arrays:
             fit = arrays["names"] @ vector
-            named = softmax(fit)[len(taught) :] * np.clip(fit.max() - NAME_FITS, 0, 1)
+            named = softmax(fit)[len(taught) :] * np.clip(fit.max() - NAME_FITS[self.siglip], 0, 1)
         return arrays["scored"] * np.concatenate([(1 - named.sum()) * taught, named])
 
     def _clusters(

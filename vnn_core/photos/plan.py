@@ -6,10 +6,11 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import safetensors.numpy
 
 from vnn_core.errors import Refused
-from vnn_core.models.config import SIGLIP
+from vnn_core.models.config import SIGLIP, SiglipConfig
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.photos.classes import class_key
 from vnn_core.photos.matcher import Matcher
@@ -17,17 +18,17 @@ from vnn_core.rendering.recipe import PICTURES
 from vnn_core.settings import fingerprint
 from vnn_core.store.arrays import ROWS_AT_ONCE, features_of, read_descriptors
 from vnn_core.store.catalogs import read_catalogs
-from vnn_core.store.columns import among
+from vnn_core.store.columns import among, equal, with_columns
 from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.examples import Example, examples_of
-from vnn_core.store.keys import Encoding
+from vnn_core.store.keys import Encoding, views_partition
 from vnn_core.store.manifests import Blob, PhotoContents
 from vnn_core.store.registry import StoredModel
 from vnn_core.store.samples import OUTGROWN, drift, sample_of
 from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
-MATCHER_VERSION = 4  # Raise it whenever the same features give another photo index.
+MATCHER_VERSION = 5  # Raise it whenever the same features give another photo index.
 SAMPLE = 2000  # of shapes, where the cost grows with the square
 
 
@@ -36,6 +37,7 @@ class PhotoPlan:
     store: Store
     model: StoredModel
     config: PhotoConfig
+    siglip: SiglipConfig
     shapes: pa.Table  # those that SigLIP sees
     everywhere: bool  # whether they are all the shapes
     photos: pa.Table
@@ -45,15 +47,20 @@ class PhotoPlan:
     def needs(self) -> list[tuple[pa.Table, Encoding]]:
         """The features that `fit` and `vectors` read."""
         return [
-            (self.shapes, Encoding(self.model.spec.render, SIGLIP)),
-            (self.photos, Encoding(PICTURES, self.config.encoder or SIGLIP)),
+            (as_seen(self.store, self.shapes, self.encoding), self.encoding),
+            (self.photos, Encoding(PICTURES, self.config.encoder or self.siglip.for_photos)),
         ]
+
+    @property
+    def encoding(self) -> Encoding:
+        return Encoding(self.model.spec.render, self.siglip)
 
     def fit(self, known: PhotoContents | None) -> PhotoContents:
         """A large catalog keeps its known matcher, and so its vectors, until it has outgrown it."""
-        parts = [encoding.partition for _, encoding in self.needs]
+        (seen, _), _ = needs = self.needs
+        parts = [encoding.partition for _, encoding in needs]
         facts = self.model.descriptors, self.config, self.everywhere, self.examples, parts
-        inputs, sample = fingerprint(MATCHER_VERSION, *facts), sample_of(self.shapes["key"], SAMPLE)
+        inputs, sample = fingerprint(MATCHER_VERSION, *facts), sample_of(seen["key"], SAMPLE)
         multimodal = tuple(self.shapes["catalog"].unique().to_pylist())
         if known and known.inputs == inputs and known.arrays.is_whole(self.store):
             change = drift(known.sample, sample)
@@ -64,6 +71,7 @@ class PhotoPlan:
         data = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
         return PhotoContents(
             config=self.config,
+            siglip=self.siglip,
             multimodal=multimodal,
             classes=classes,
             inputs=inputs,
@@ -75,7 +83,7 @@ class PhotoPlan:
         """These shapes' "looks" or "meanings"."""
         store, part, keys = self.store, self.model.descriptors, rows["key"]
         if space == "meanings":
-            siglip = self.needs[0][1].partition
+            siglip, keys = self.encoding.partition, as_seen(store, rows, self.encoding)["key"]
             chunks = (keys[at : at + ROWS_AT_ONCE] for at in range(0, len(keys), ROWS_AT_ONCE))
             return np.concatenate([matcher.meanings(features_of(store, siglip, c)) for c in chunks])
         trained = self.examples and self.model.spec.head
@@ -99,23 +107,35 @@ class PhotoPlan:
         return fit_matcher(self.config, self.model.spec.classes, siglip, photos, adapt)
 
     def _namer(self) -> Callable[[str], np.ndarray]:
-        """A class's name in SigLIP's space, as the shapes spell it; zero if it is no English."""
+        """A class's name in SigLIP's space, as the shapes spell it; zero if it is unreadable."""
         from vnn_core.models.siglip import SiglipWords
 
-        words = cache(lambda: SiglipWords(StoreShelf(self.store.root, writer=True)))
+        words = cache(lambda: SiglipWords(self.siglip, StoreShelf(self.store.root, writer=True)))
         spelling = {class_key(name): name for name in self.model.spec.classes}
 
         def embed(key: str) -> np.ndarray:
             try:
                 return words()(spelling.get(key, key))
             except Refused:
-                return np.zeros(SIGLIP.width, np.float32)
+                return np.zeros(self.siglip.width, np.float32)
 
         return embed
 
 
+def as_seen(store: Store, items: pa.Table, encoding: Encoding) -> pa.Table:
+    """The items, keyed by their `look`. One whose look could not be drawn keeps its own key."""
+    if equal(items["look"], items["key"]).all():
+        return items
+    drawn = among(items["look"], store.views.keys(views_partition(encoding.recipe)))
+    return with_columns(items, key=pc.if_else(drawn, items["look"], items["key"]))
+
+
 def plan_photos(
-    store: Store, model: StoredModel, items: pa.Table, photos: pa.Table | None = None
+    store: Store,
+    model: StoredModel,
+    items: pa.Table,
+    photos: pa.Table | None = None,
+    siglip: SiglipConfig = SIGLIP,
 ) -> PhotoPlan | None:
     """By default it learns from the photos of `--photos`. None if nothing can answer a photo."""
     if photos is None:
@@ -133,5 +153,6 @@ def plan_photos(
     seen = (name for name, entry in read_catalogs(store).items() if adapting or entry.multimodal)
     shapes = items.filter(among(items["catalog"], seen))
     config = model.recipe.photos if shares_classes else PhotoConfig()
-    plan = PhotoPlan(store, model, config, shapes, len(shapes) == len(items), photos, examples)
+    everywhere = len(shapes) == len(items)
+    plan = PhotoPlan(store, model, config, siglip, shapes, everywhere, photos, examples)
     return plan if len(shapes) or classes else None

@@ -96,7 +96,8 @@ class Retention:
         store, folder = self.store, self.store.root / "encoders"
         models = filter(None, (open_if_whole(store, row["model"]) for row in store.models.rows()))
         specs = [encoding.encoder for model in models for encoding in model_encodings(model)]
-        unneeded = set(unneeded_files(store.root, specs) if specs else ())
+        siglips = [m.photos.siglip for m in self._live(self._cutoff()).values() if m.photos]
+        unneeded = set(unneeded_files(store.root, [*specs, *siglips]) if specs else ())
         return {
             path
             for path in upkeep.files_before(folder, math.inf, True)

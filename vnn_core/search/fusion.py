@@ -10,7 +10,7 @@ from vnn_core.search.library import Library
 from vnn_core.search.meanings import Meaning
 from vnn_core.search.names import Names
 from vnn_core.search.results import Results
-from vnn_core.search.signal import Mask, Ranking, Signal
+from vnn_core.search.signal import GOOD_SCORE, Mask, Ranking, Signal
 
 FUSED_AT_MOST = 0.97  # below every exact name
 POOL = 200  # candidates from each signal of a mixed query
@@ -36,11 +36,7 @@ class Words(Signal):
             signal.rank(max(count, POOL), allowed).by_row()
             for signal in (self._names, self._meaning)
         )
-
-        def fused(name: float, meaning: float) -> float:
-            return max(name, FUSED_AT_MOST * (1 - (1 - name) * (1 - meaning)))
-
-        scores = {row: fused(named.get(row, 0), meant.get(row, 0)) for row in named | meant}
+        scores = {row: _fused(named.get(row, 0), meant.get(row, 0)) for row in named | meant}
         return Ranking.of(scores, count)
 
     def note_reach(self, results: Results, allowed: Mask) -> None:
@@ -73,6 +69,13 @@ class Mixed(Signal):
         for signal in self._signals:
             signal.note_reach(results, allowed)
         results.notes = list(dict.fromkeys(results.notes))
+
+
+def _fused(name: float, meaning: float) -> float:
+    """The better score, raised by the other. Two poor matches do not make a good one."""
+    other, best = sorted((name, min(meaning, FUSED_AT_MOST)))
+    ceiling = FUSED_AT_MOST if best >= GOOD_SCORE else GOOD_SCORE
+    return best + other * max(0, ceiling - best)
 
 
 def _scores(ranking: Ranking, rows: Iterable[int]) -> list[float]:

@@ -60,19 +60,19 @@ class Library:
     def photo_encoders(self) -> list[Callable[[np.ndarray], np.ndarray]]:
         from vnn_core.models.encoders import open_encoder
 
-        spec = self.model.spec
+        spec, contents = self.model.spec, self.photo_index.contents
         return [
             self.encoder
             if encoder == spec.encoder
             else open_encoder(encoder, self.model, shelf=self._shelf)
-            for _, encoder in photo_encodings(spec, self.photo_index.contents.config)
+            for _, encoder in photo_encodings(spec, contents.config, contents.siglip)
         ]
 
     @cached_property
     def word_encoder(self) -> Callable[[str], np.ndarray]:
         from vnn_core.models.siglip import SiglipWords
 
-        return SiglipWords(self._shelf)
+        return SiglipWords(self.photo_index.contents.siglip, self._shelf)
 
     @cached_property
     def texts(self) -> TextIndex:

@@ -7,12 +7,13 @@ from vnn_core.search.signal import Mask, Ranking, Signal
 
 class Photo(Signal):
     kind = "photo"
-    is_calibrated = False
 
     def __init__(self, library: Library, data: bytes) -> None:
         from vnn_core.rendering.pictures import read_picture
 
         self._library, self._index = library, library.photo_index
+        matcher = self._index.matcher
+        self.is_calibrated = matcher.is_calibrated and not matcher.config.encoder
         picture = read_picture(data)[None]
         with library.encoding:
             self._features = [encode(picture)[0] for encode in library.photo_encoders]
@@ -32,10 +33,10 @@ class Meaning(Signal):
     """Words, in the multimodal catalogs."""
 
     kind = "words"
-    is_calibrated = False
 
     def __init__(self, library: Library, text: str) -> None:
         self._index = library.photo_index
+        self.is_calibrated = self._index.matcher.is_calibrated
         with library.encoding:
             self._vector = library.word_encoder(text)
 

@@ -4,7 +4,7 @@ import hashlib
 from typing import NamedTuple
 
 from vnn_core.meshes.formats import reader_version
-from vnn_core.models.config import DESCRIPTOR_VERSION, SIGLIP, EncoderSpec, ModelSpec
+from vnn_core.models.config import DESCRIPTOR_VERSION, EncoderSpec, ModelSpec, SiglipConfig
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.rendering.recipe import (
     COLOUR_VERSION,
@@ -75,7 +75,7 @@ def descriptors_partition(model_id: str, digest: str, encoding: Encoding) -> str
     return edition(model_id, digest, encoding.partition, DESCRIPTOR_VERSION)
 
 
-def photo_encodings(spec: ModelSpec, config: PhotoConfig) -> list[Encoding]:
+def photo_encodings(spec: ModelSpec, config: PhotoConfig, siglip: SiglipConfig) -> list[Encoding]:
     """A photo's features: a paper's one encoder, or SigLIP and the encoder of the shapes' views."""
-    encoders: list[EncoderSpec] = [config.encoder] if config.encoder else [SIGLIP, spec.encoder]
-    return [Encoding(PICTURES, encoder) for encoder in encoders]
+    own: list[EncoderSpec] = [siglip.for_photos, spec.encoder]
+    return [Encoding(PICTURES, each) for each in ([config.encoder] if config.encoder else own)]

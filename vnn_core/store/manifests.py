@@ -6,7 +6,7 @@ from pydantic import Field, ValidationError
 
 from vnn_core.errors import Damaged
 from vnn_core.location import Location
-from vnn_core.models.config import RankingConfig
+from vnn_core.models.config import FIRST_SIGLIP, RankingConfig, SiglipConfig
 from vnn_core.models.photo_config import PhotoConfig
 from vnn_core.settings import Settings, fingerprint, optional
 from vnn_core.store.store import Store
@@ -80,10 +80,11 @@ class PhotoContents(Settings):
     """What answers photos and words."""
 
     config: PhotoConfig
+    siglip: SiglipConfig = FIRST_SIGLIP
     multimodal: tuple[str, ...]  # the catalogs whose shapes SigLIP has encoded
     classes: tuple[str, ...]  # those learnt from labelled photos
     inputs: str  # the key of all that `arrays` were fitted to, beside the sample
-    sample: tuple[str, ...]  # of the multimodal shapes' keys
+    sample: tuple[str, ...]  # of the multimodal shapes' looks
     arrays: Blob
 
 
