@@ -40,7 +40,7 @@ def remove_catalog(run: Run, store: str, name: str) -> Summary:
     if released and not len(readable_shapes(run.store, read_catalogs(run.store).keys() - {name})):
         raise VnnError(f"{name!r} is all that this store can search: delete the store instead")
     run.store.shapes.replace(name, [])
-    for table in run.store.archives, run.store.checks:
+    for table in run.store.archives, run.store.checks, run.store.tags:
         table.drop(lambda catalog: catalog == name)
     if released:
         publish_shapes(run, resolve_recipe(run, None, None))

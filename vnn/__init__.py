@@ -24,6 +24,7 @@ _HOMES = {
     "run": "vnn.jobs.run",
     "score": "vnn.cli.score",
     "status": "vnn.cli.status",
+    "tag": "vnn.pipelines.tag",
     "train": "vnn.pipelines.train",
     "vacuum": "vnn.jobs.vacuum",
 }

@@ -24,11 +24,12 @@ from vnn.pipelines.neighbours import neighbours
 from vnn.pipelines.render import render
 from vnn.pipelines.report import report
 from vnn.pipelines.runtime.command import new_app, printing, run_app
+from vnn.pipelines.tag import tag
 from vnn.pipelines.train import train
 
 COMMANDS: list[Callable[..., Any]] = [
     *(demo, run, render, train, embed, search, views, serve),
-    *(evaluate, score, reproduce, export, neighbours, report, duplicates, check, compare),
+    *(evaluate, score, reproduce, export, neighbours, report, duplicates, check, compare, tag),
     *(status, nightly, models, catalogs, vacuum),
 ]
 

@@ -246,6 +246,11 @@ CHECKS = TableSpec(
     ),
     partition="catalog",
 )
+TAGS = TableSpec(
+    "tags",
+    _schema(catalog=TEXT, id=TEXT, label=TEXT, confidence=FLOAT, best_guess=TEXT, basis=TEXT),
+    partition="catalog",
+)
 RUNS = TableSpec(
     "runs",
     _schema(

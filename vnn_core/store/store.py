@@ -37,6 +37,7 @@ class Store:
         self.surfaces = self._table(schemas.SURFACES)
         self.matches = self._table(schemas.MATCHES)
         self.checks = self._table(schemas.CHECKS)
+        self.tags = self._table(schemas.TAGS)
         self.runs = self._table(schemas.RUNS)
 
     @classmethod

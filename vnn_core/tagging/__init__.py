@@ -1,0 +1,1 @@
+"""Suggesting labels for shapes that have none."""
