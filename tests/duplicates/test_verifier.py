@@ -15,7 +15,9 @@ from vnn_core.store.store import Store
 @pytest.fixture(scope="module")
 def verifier(library):
     store = Store.open(str(library / "store"))
-    return Verifier(store, readable_items(store))
+    verifier = Verifier(store, readable_items(store))
+    verifier.warm_up()
+    return verifier
 
 
 def rows_of(verifier, *ids):

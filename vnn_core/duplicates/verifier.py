@@ -63,6 +63,20 @@ class Verifier:
     def is_file(self) -> np.ndarray:
         return self.items["part"].is_null().to_numpy()
 
+    def warm_up(self) -> None:
+        """Read the signatures and load every kernel, so that no query has to wait for them."""
+        from vnn_core.geometry.matching import overlay
+        from vnn_core.geometry.poses import refined
+        from vnn_core.meshes.mesh import checked_mesh
+
+        corners, faces = np.eye(4, 3) * [1, 2, 3], np.array([[0, 1, 2], [1, 0, 3], [2, 1, 3], [0, 2, 3]])
+        pair = checked_mesh(np.vstack([corners, corners + 4]), np.vstack([faces, faces + 4]))
+        probe = Probe.of(pair)
+        self._candidates(probe, None)
+        surface = self.held.surface(probe)
+        refined(surface, surface, np.eye(3, 4), 1e-3, False)
+        overlay(surface, surface, 1.0)
+
     @staticmethod
     def of_mesh(mesh: Mesh, unit: float | None = None) -> Probe:
         return Probe.of(mesh, unit)
