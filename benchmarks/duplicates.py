@@ -4,10 +4,11 @@ python -m benchmarks.duplicates STORE FOLDER
 
 This adds to the store, so give it a copy. Each of the two sets has 200 copies of other shapes.
 In "one", a copy has one alteration; in "all", it has them all.
-The copies are rendered and not encoded, so geometry alone must find them.
+The copies are rendered and not encoded, so geometry alone must find them, as copies or
+as relatives.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import fast_simplification
@@ -20,6 +21,7 @@ from vnn.pipelines.duplicates import duplicates
 from vnn.pipelines.render import render
 from vnn.pipelines.runtime.cluster import ray_scope
 from vnn_core.catalogs.loading import fetch_file
+from vnn_core.duplicates.listing import everyone
 from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
@@ -65,16 +67,19 @@ def main(store: str, folder: Path) -> None:
 
     with ray_scope():
         render(str(folder), store, CATALOG, up="z")
-        groups = duplicates(store)
-    group_of = {(m.catalog, m.id): group.group for group in groups for m in group.members}
+        groups = duplicates(store, relatives=True)
+    groups_of = defaultdict(set)
+    for group in groups:
+        for member in everyone(group):
+            groups_of[member.catalog, member.id].add(group.group)
     total, found = Counter[str](), Counter[str]()
     for case, copy, original in planted:
         for name in {case, case.partition(":")[0]}:
             total[name] += 1
-            found[name] += copy in group_of and group_of[copy] == group_of.get(original)
+            found[name] += bool(groups_of[copy] & groups_of[original])
     for name in sorted(total):
         print(f"{name:15}{found[name]:4} of {total[name]:3}  {found[name] / total[name]:.1%}")
-    others = sum(all(m.catalog != CATALOG for m in group.members) for group in groups)
+    others = sum(all(m.catalog != CATALOG for m in everyone(group)) for group in groups)
     print(f"{others} groups have no planted member")
 
 

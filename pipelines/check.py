@@ -25,6 +25,7 @@ from vnn_core.settings import fingerprint
 from vnn_core.store.catalogs import read_catalogs
 from vnn_core.store.columns import equal
 from vnn_core.store.shape_rows import readable_items
+from vnn_core.text import counted
 
 FILES_PER_TASK = 128
 
@@ -51,8 +52,8 @@ def check(
         raise VnnError(
             "no other catalog has measured meshes to check against: `vnn embed` adds one"
         )
-    if count := (job.others & ~measured).sum():
-        say(f"{count} stored shapes have no surface, and are not compared: see `vnn status`")
+    if count := int((job.others & ~measured).sum()):
+        say(counted(count, "stored shape[s] [has|have] no surface, and [is|are] not compared"))
     with run.phase("check"):
         batches = _from_source(listing, job) if listing else _from_store(run, job)
         checks = Checks(sorted((file for batch in batches for file in batch), key=lambda f: f.id))

@@ -18,6 +18,7 @@ from vnn_core.geometry.records import METHOD
 from vnn_core.location import Location
 from vnn_core.store.catalogs import choose_catalog
 from vnn_core.store.table import Row
+from vnn_core.text import counted
 
 if TYPE_CHECKING:
     from vnn_core.duplicates.work import PairJob
@@ -51,7 +52,8 @@ def duplicates(
         finder = Finder(Holdings(run.store, mesh_files(run.store), METHOD), partial(_match, run))
         found = finder.groups(relatives)
     if count := sum(map(len, finder.unmeasured.values())):
-        say(f"{count} files were compared by their bytes alone: `vnn nightly` measures them")
+        what = "file[s] [was|were] compared by [its|their] bytes alone"
+        say(counted(count, f"{what}: `vnn nightly` measures [it|them]"))
     found = [g for g in found if not catalog or catalog in {m.catalog for m in everyone(g)}]
     groups = Groups(replace(group, group=number) for number, group in enumerate(found, 1))
     run.counts.update(groups=len(groups))

@@ -61,8 +61,3 @@ def test_a_part_finds_where_it_is_used_and_whether_it_is_held_alone(verifier):
         [("old", "screws/M5x20.stl")],
         [],
     ]
-
-
-def test_one_model_may_differ_by_its_unit_and_hand(verifier):
-    bracket, *others = rows_of(verifier, "bracket.off", "inches.stl", "left.stl", "blank.off")
-    assert [verifier.same_model(bracket, row) for row in others] == [True, True, False]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.catalogs.units import MILLIMETRES, unit_named
@@ -17,9 +16,10 @@ from vnn_core.location import Location
 from vnn_core.store.columns import equal
 from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
-from vnn_core.text import one_line
+from vnn_core.text import counted, one_line
 
 if TYPE_CHECKING:
+    from vnn_core.geometry.differences import Patches
     from vnn_core.geometry.surface import Surface
 
 FAR_APART = 5  # sizes that differ by more may be in different units
@@ -30,6 +30,12 @@ VERDICTS = {
     "simplified": "simplified: one is a coarser mesh of the other",
     None: "different: B cannot stand in for A",
 }
+
+
+class Loaded(NamedTuple):
+    name: str
+    probe: Probe
+    surface: Surface
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Side:
     def __str__(self) -> str:
         volume = f"{length_text(self.volume_mm3, 5)} mm³" if self.volume_mm3 else "not closed"
         size = size_text(self.size_mm, self.size_assumed)
-        return f"{size}, {volume}, {self.triangles:,} triangles"
+        return f"{size}, {volume}, {counted(self.triangles, 'triangle[s]')}"
 
 
 @dataclass(frozen=True)
@@ -74,37 +80,39 @@ def compare_parts(
     a: str, b: str, out: str | None = None, unit: str | None = None, store: Store | None = None
 ) -> Comparison:
     """Each is a mesh file or, with a store, an `ID` or `CATALOG:ID`."""
-    from vnn_core.geometry.differences import best_fit, patches
-    from vnn_core.geometry.matching import overlay
-
     if out and not out.lower().endswith(".png"):
         raise UsageError(f"--out writes a picture, so its name must end in .png: {out}")
     mm = MILLIMETRES[unit_named(unit)] if unit else None
-    (first, below), (second, above) = (_load(os.fspath(name), mm, store) for name in (a, b))
-    sides = [
-        Side(os.fspath(name), p.size_mm, p.size_assumed, p.volume_mm3, p.faces)
-        for name, p in ((a, first), (b, second))
-    ]
-    ratio = float(size_ratio(first, second))
-    if found := overlay(below, above, ratio) if may_match(first, second) else None:
-        verdict = verdict_of(found.match, first, second)
-        match, scale, deviation, note = verdict[:4]
-        result = Comparison(match, scale, deviation, note, *sides)
-        pieces = patches(below, above, found.pose) if out else None
-    else:
-        pose = best_fit(below, above, ratio or second.radius_mm / first.radius_mm)
-        pieces = patches(below, above, pose)
-        deviation = first.radius_mm * max(piece.largest for piece in pieces)
-        is_far = not ratio and not 1 / FAR_APART < second.radius_mm / first.radius_mm < FAR_APART
-        unsure = is_far and (first.size_assumed or second.size_assumed)
-        note = "a unit was assumed: --unit gives it" if unsure else None
-        result = Comparison(None, None, deviation, note, *sides)
+    first, second = (Loaded(name, *_load(name, mm, store)) for name in (a, b))
+    result, pieces = compare_loaded(first, second, drawn=bool(out))
     if not (out and pieces):
         return result
     from vnn_core.duplicates.picture import draw_comparison
 
-    Location.parse(out).write_bytes(draw_comparison(result, pieces, first.radius_mm))
+    Location.parse(out).write_bytes(draw_comparison(result, pieces, first.probe.radius_mm))
     return replace(result, picture=str(Location.parse(out)))
+
+
+def compare_loaded(
+    a: Loaded, b: Loaded, drawn: bool
+) -> tuple[Comparison, tuple[Patches, Patches] | None]:
+    """With the patches to draw, which a match is given only if it will be `drawn`."""
+    from vnn_core.geometry.differences import best_fit, patches
+    from vnn_core.geometry.matching import overlay
+
+    sides = [Side(name, p.size_mm, p.size_assumed, p.volume_mm3, p.faces) for name, p, _ in (a, b)]
+    first, second, surfaces = a.probe, b.probe, (a.surface, b.surface)
+    ratio, stated = float(size_ratio(first, second)), second.radius_mm / first.radius_mm
+    if found := overlay(*surfaces, ratio) if may_match(first, second) else None:
+        match, scale, deviation, note, _ = verdict_of(found.match, first, second)
+        result = Comparison(match, scale, deviation, note, *sides)
+        return result, patches(*surfaces, found.pose) if drawn else None
+    pieces = patches(*surfaces, best_fit(*surfaces, ratio or stated))
+    deviation = first.radius_mm * max(piece.largest for piece in pieces)
+    is_far = not ratio and not 1 / FAR_APART < stated < FAR_APART
+    is_unsure = is_far and (first.size_assumed or second.size_assumed)
+    note = "a unit was assumed: --unit gives it" if is_unsure else None
+    return Comparison(None, None, deviation, note, *sides), pieces
 
 
 def _load(name: str, unit: float | None, store: Store | None) -> tuple[Probe, Surface]:

@@ -29,23 +29,30 @@ FAINTEST = 0.4  # the tint of the least gap that counts
 INK = "#1b2330"
 
 
-def draw_comparison(result: Comparison, pieces: tuple[Patches, Patches], radius_mm: float) -> bytes:
-    """A PNG: from the corner nearest to the largest difference, and from the opposite one."""
+def draw_views(pieces: tuple[Patches, Patches]) -> list[Image.Image]:
+    """From the corner nearest to the largest difference, and from the opposite one."""
     worst = max(pieces, key=lambda piece: piece.gaps.max())
     place, most = worst.corners[worst.gaps.argmax()].mean(0), float(worst.gaps.max())
     # A flat part is seen mostly from above, and a long one from the side.
     corner = np.where(place < 0, -1, 1) / np.ptp(pieces[0].corners, axis=(0, 1)).clip(0.5) ** 0.5
-    views = [_view(pieces, most, side * corner) for side in (1, -1)]
+    return [_view(pieces, most, side * corner) for side in (1, -1)]
+
+
+def legend(pieces: tuple[Patches, Patches], radius_mm: float) -> str:
+    if most := radius_mm * max(float(piece.gaps.max()) for piece in pieces):
+        return f"Colour marks what the other lacks, strongest at {length_text(most, 2)} mm."
+    return "Nothing differs by more than the tessellation."
+
+
+def draw_comparison(result: Comparison, pieces: tuple[Patches, Patches], radius_mm: float) -> bytes:
+    """A PNG of the views, below the verdict and the sizes."""
+    views = draw_views(pieces)
     top = MARGIN + 6 * LINE
     sheet = Image.new("RGB", (WIDTH, top + sum(view.height + MARGIN for view in views)), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
     pen.text((MARGIN, MARGIN - 6), result.verdict, INK, ImageFont.load_default(19))
-    legend = f"Largest deviation {length_text(result.deviation_mm, 3)} mm. " + (
-        f"Colour marks what the other lacks, strongest at {length_text(most * radius_mm, 2)} mm."
-        if most
-        else "Nothing differs by more than the tessellation."
-    )
-    pen.text((MARGIN, MARGIN + LINE), legend, INK, font)
+    largest = f"Largest deviation {length_text(result.deviation_mm, 3)} mm."
+    pen.text((MARGIN, MARGIN + LINE), f"{largest} {legend(pieces, radius_mm)}", INK, font)
     for column, (letter, side) in enumerate((("A", result.a), ("B", result.b))):
         left, tint = MARGIN + column * WIDTH // 2, tuple(TINTS[column].tolist())
         pen.text((left, MARGIN + 3 * LINE), f"{letter}  {shortened(side.name, 52)}", tint, font)

@@ -14,7 +14,6 @@ from vnn_core.geometry.probes import (
     BOX_PLAY,
     ROUNDING,
     Probe,
-    differ_by_unit,
     gap,
     may_match,
     same_triangles,
@@ -69,7 +68,10 @@ class Verifier:
         from vnn_core.geometry.poses import refined
         from vnn_core.meshes.mesh import checked_mesh
 
-        corners, faces = np.eye(4, 3) * [1, 2, 3], np.array([[0, 1, 2], [1, 0, 3], [2, 1, 3], [0, 2, 3]])
+        corners, faces = (
+            np.eye(4, 3) * [1, 2, 3],
+            np.array([[0, 1, 2], [1, 0, 3], [2, 1, 3], [0, 2, 3]]),
+        )
         pair = checked_mesh(np.vstack([corners, corners + 4]), np.vstack([faces, faces + 4]))
         probe = Probe.of(pair)
         self._candidates(probe, None)
@@ -118,11 +120,6 @@ class Verifier:
         found = self._checked(probe, own, *OWN_SIZE)
         found |= self._checked(probe, others, *OTHER_SIZES) if other_sizes else {}
         return dict(sorted(found.items(), key=lambda match: (*_rank(match[1], probe), match[0])))
-
-    def same_model(self, row: int, other: int) -> bool:
-        """Whether the signatures allow one shape, in some unit and of either hand."""
-        first, second = self.of_row(row), self.of_row(other)
-        return bool(first and second and may_match(first, second) and differ_by_unit(first, second))
 
     def _candidates(self, probe: Probe, allowed: np.ndarray | None) -> list[np.ndarray]:
         """The rows that may match at the probe's size, and at other sizes; nearest first."""
