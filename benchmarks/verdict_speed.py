@@ -62,7 +62,7 @@ def queries(store: str, folder: Path, grow: int = 0) -> None:
         for name, figures in (("mean", times.mean(0)), ("median", np.median(times, axis=0))):
             plain, first, again = figures
             print(
-                f"{kind:5}{name:7}unverified {plain:.1f} ms, verified {first:.1f}, again {again:.1f}"
+                f"{kind} {name}: unverified {plain:.1f} ms, verified {first:.1f}, again {again:.1f}"
             )
 
 
