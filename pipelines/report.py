@@ -33,7 +33,7 @@ def report(
     model: Annotated[str | None, Option(help="A model's id; by default the current one.")] = None,
     compare: Annotated[str | None, Option(help="The id of a model to set beside it.")] = None,
 ) -> Report:
-    """Write one self-contained HTML page of scores, mistakes, refused files and timings."""
+    """Write one self-contained HTML page of scores, catalogs, broken files and timings."""
     from vnn_core.reports.report import report_page
 
     opened = open_store(store)
@@ -52,7 +52,7 @@ def report(
 def refresh_report(run: Run) -> str:
     """Within a run: write the store's report, unless its tables are as they were."""
     store, file = run.store, run.store.root / "reports" / "report.html"
-    tables = store.shapes, store.releases, store.metrics
+    tables = store.catalogs, store.shapes, store.releases, store.metrics
     state = fingerprint([table.version() for table in tables])
     if not (file.is_file() and state.encode() in file.read_bytes()):
         from vnn_core.reports.report import report_page

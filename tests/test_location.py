@@ -66,7 +66,7 @@ def test_links(tmp_path):
     paths, skipped = walk(tmp_path / "root")
     assert paths == ["file", "out/b", "z/a"]
     assert skipped.keys() == {"alias", "z/loop", "up", "out/again", "broken", "itself"}
-    assert skipped["broken"] == skipped["itself"] == "broken link"
+    assert skipped["broken"] == skipped["itself"] == "broken link[s]"
 
 
 def test_a_folder_that_cannot_be_listed_is_an_error_unless_it_is_left_out(tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ from pyarrow import fs
 from vnn_core.errors import Forbidden, VnnError
 
 S3_SCHEME = "s3://"
-BROKEN_LINK = "broken link"
+BROKEN_LINK = "broken link[s]"
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 T = TypeVar("T")
@@ -260,7 +260,7 @@ def _walk_folder(
     while folders or links:
         prefix, real = (folders or links).pop()
         if prefix and real in seen:
-            on_skip(prefix[:-1], "link to a folder that is already listed")
+            on_skip(prefix[:-1], "link[s] to a folder that is already listed")
             continue
         seen.add(real)
         try:
@@ -272,7 +272,7 @@ def _walk_folder(
                     with suppress(FileNotFoundError):  # deleted a moment ago
                         yield _local_entry(path, entry.stat())
                 elif not entry.is_dir():
-                    on_skip(path, "not a regular file")
+                    on_skip(path, "special file[s]")
                 elif enter(path):
                     if entry.is_symlink():
                         links.append((f"{path}/", Path(os.path.realpath(entry.path))))

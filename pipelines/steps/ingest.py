@@ -25,6 +25,7 @@ from vnn_core.store.key_lists import KeySet
 from vnn_core.store.keys import views_partition
 from vnn_core.store.shape_rows import part_count
 from vnn_core.store.shapes import Outcome, ShapeUpdate, conflicts, unreadable
+from vnn_core.text import counted
 
 if TYPE_CHECKING:
     from vnn_core.ingest import Rendered, RenderJob
@@ -78,9 +79,9 @@ def ingest(
             records = [replace(record, split="test") for record in records]  # all are queries
         update = ShapeUpdate(store, entry, records, source, part, confirm)
         held = Held.of(store, part)
-    skipped = ", ".join(f"{count} {reason}" for reason, count in listing.skipped.most_common())
-    found = f"{len(records)} {entry.kind}; layout: {listing.layout}; skipped: {skipped or 0}"
-    say(f"{entry.catalog}: {found}")
+    skipped = ", ".join(f"{count} {reason}" for reason, count in listing.skipped_in_words)
+    found = counted(len(records), "photo[s]" if entry.kind == "photos" else "shape[s]")
+    say(f"{entry.catalog}: {found}; layout: {listing.layout}; skipped: {skipped or 0}")
     with run.phase("render"):
         # Only a read for a colour recipe gives keys that tell colours apart.
         stale = update.stale(held, same_recipe=colour)
@@ -88,7 +89,7 @@ def ingest(
             entry = update.entry = with_conventions(entry, records, source)
             stale = update.stale(held, same_recipe=colour)
         run.counts.update(listed=len(records), read=len(stale), rendered=0, removed=update.removed)
-        save_catalog(store, replace(entry, layout=listing.layout))
+        save_catalog(store, replace(entry, layout=listing.layout, skipped=listing.skipped_in_words))
         save_zips(store, entry.catalog, listing.zips)
         if stale:
             from vnn_core.ingest import RenderJob
@@ -99,7 +100,7 @@ def ingest(
         update.save()
     _report(run, update.rows, entry)
     if not (count := int(equal(update.rows["status"], "ok").sum())):
-        raise VnnError(f"none of the {len(records)} files of {source.uri} could be read")
+        raise VnnError(f"none of the files of {source.uri} could be read")
     return count
 
 
@@ -136,9 +137,10 @@ def _report(run: Run, rows: pa.Table, entry: Catalog) -> None:
     if parts := part_count(rows):
         run.counts["parts"] += parts
     if assumed := pc.sum(rows["size_assumed"]).as_py():
-        say(f"unit: mm, assumed for the {assumed} shapes that declare none (--unit overrides it)")
+        shapes = counted(assumed, "shape[s] that declare[s|] none")
+        say(f"unit: mm, assumed for the {shapes} (--unit overrides it)")
     if trimmed := pc.sum(pc.greater(pc.list_value_length(rows["left_out"]), 0)).as_py():
-        say(f"something is left out of {trimmed} shapes: `vnn export` says what")
+        say(f"something is left out of {counted(trimmed, 'shape[s]')}: `vnn report` says what")
     for lines in unreadable(rows), conflicts(rows):
         for line in lines[:LINES_SHOWN]:
             say(line)

@@ -203,7 +203,7 @@ def test_textures_are_not_views(tmp_path, folder):
     files = meshes("sofa/sofa.obj") | views(f"{folder}/wood") | views(f"{folder}/cloth")
     listing = scan(write(tmp_path, files))
     assert [record.id for record in listing.records] == ["sofa/sofa.obj"]
-    assert listing.skipped == Counter({"image that is not a view": 24})
+    assert listing.skipped_in_words == [("images that are not views", 24)]
 
 
 def test_what_cannot_be_read_is_a_row_with_its_cause(tmp_path):

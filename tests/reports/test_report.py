@@ -1,13 +1,13 @@
 import base64
 import io
-import shutil
 
 import lxml.html
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import vnn
+from tests.reports.pages import edit, page_of, text
 from vnn.pipelines.report import refresh_report, report
 from vnn.pipelines.runtime.runs import stage
 from vnn_core.errors import VnnError
@@ -17,6 +17,7 @@ from vnn_core.reports import mistakes
 from vnn_core.reports.charts import HEIGHT, WIDTH, line_chart
 from vnn_core.reports.sheet import CELL_HEIGHT, CELL_WIDTH, MARGIN, contact_sheet
 from vnn_core.reports.thumbnails import SIZE, Thumbnails
+from vnn_core.reports.validity import Validity
 from vnn_core.searcher import Searcher
 from vnn_core.store.arrays import read_features
 from vnn_core.store.registry import load_model, model_row, save_model
@@ -24,23 +25,6 @@ from vnn_core.store.releases import require_release
 from vnn_core.store.store import Store
 
 MARKUP = "<script>alert(1)</script>\"'><img src=x onerror=alert(2)>{{ 7 * 7 }}"
-
-
-@pytest.fixture
-def store(trained_store, tmp_path):
-    return Store.open(shutil.copytree(trained_store, tmp_path / "store"))
-
-
-def page_of(store, **options):
-    return lxml.html.parse(report(store.root.uri, **options).out).getroot()
-
-
-def text(page, section):
-    return " ".join(page.get_element_by_id(section).text_content().split())
-
-
-def edit(table, part, change):
-    table.replace(part, [row | change(row) for row in table.rows(part)])
 
 
 def add_untrained_model(store):
@@ -95,10 +79,11 @@ def test_a_wrong_label_is_doubted(store, monkeypatch):
     edit(store.shapes, "shapes", lambda row: {"label": "table"} if row["id"] == victim else {})
     [doubt] = page_of(store).xpath("//*[@id='doubtful']//figure[@title=$id]", id=victim)
     assert "labelled table" in doubt.text_content()
-    assert "chair?" in doubt.text_content()
+    assert "% for chair" in doubt.text_content()
 
 
-def test_a_large_catalog_of_markup_gives_a_small_page_of_text(store):
+def test_a_large_catalog_of_markup_gives_a_small_page_of_text(store, monkeypatch):
+    monkeypatch.setattr(Validity, "objection", lambda *_: None)  # the scores below are made up
     labels = [f"{MARKUP} {number}" for number in range(300)]
     shapes, rng = store.shapes.rows(), np.random.default_rng(0)
     many = [
@@ -143,7 +128,7 @@ def test_two_models_are_compared_once_both_are_scored(store):
 
     alone = page_of(store, model=other)
     assert "untrained" in alone.text_content()
-    assert "commonest label" in text(alone, "confusion")
+    assert "first results agree on" in text(alone, "confusion")
     assert not alone.xpath("//*[@id='training']")
 
 
@@ -200,3 +185,21 @@ def test_a_sheet_draws_each_query_beside_its_results(trained_store, catalog, tmp
     assert (cell(4, MARGIN) == [255, 0, 0]).all()
     with pytest.raises(VnnError, match="a sheet holds"):
         contact_sheet(searcher, {stored: hits * 100})
+
+
+def test_a_sheet_keeps_what_tells_names_and_labels_apart(trained_store, monkeypatch):
+    searcher, stored, written = Searcher(trained_store), "chair/test/chair_0004.off", []
+    ids = [
+        'SKU-4/12"',
+        "scans/banana/google_16k/textured.obj",
+        "scans/pear/google_16k/textured.obj",
+    ]
+    labels = [f"Furniture > Living room > Seating > {end}" for end in ("Sofas", "Stools", "Poufs")]
+    hits = [
+        hit | {"id": name, "name": name.rpartition("/")[2], "label": label}
+        for hit, name, label in zip(searcher.search(stored, k=3), ids, labels, strict=True)
+    ]
+    monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda _, at, text, *how: written.append(text))
+    contact_sheet(searcher, {stored: hits})
+    for telling in ('SKU-4/12"', "banana", "pear", "Sofas", "Stools", "Poufs"):
+        assert sum(telling in line for line in written) == 1

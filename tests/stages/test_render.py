@@ -74,7 +74,7 @@ def test_an_unlabelled_catalog_is_searchable_without_training(location):
 def test_a_run_in_which_nothing_can_be_read_fails(tmp_path):
     (tmp_path / "parts").mkdir()
     (tmp_path / "parts/a.off").write_text("<html>")
-    with pytest.raises(vnn.VnnError, match="none of the 1 files"):
+    with pytest.raises(vnn.VnnError, match="none of the files of"):
         vnn.render(str(tmp_path / "parts"), str(tmp_path / "store"))
     assert vnn.status(str(tmp_path / "store")).runs[-1]["outcome"] == "failed"
 

@@ -77,7 +77,7 @@ def list_zip(archive: Archive, skipped: Counter[str]) -> Members:
     for info in infos:
         name = _zip_name(info).replace("\\", "/")
         if stat.S_ISLNK(info.external_attr >> 16):
-            skipped["link in a zip archive"] += 1
+            skipped["link[s] in a zip archive"] += 1
         elif not name.endswith("/"):
             members[_tidy(name)] = Member(
                 info.header_offset, info.file_size, info.compress_size, info.compress_type, info.CRC
@@ -109,14 +109,14 @@ def list_tar(
                 with suppress(Refused):
                     links[name] = join_inside(name, info.linkname)
             elif not info.isdir():
-                skipped["not a regular file"] += 1
+                skipped["special file[s]"] += 1
         while tar.fileobj.read(CHUNK_BYTES):  # a compressed stream's checksum is at its end
             check_limits(archive, archive_size, tar.fileobj.tell(), 0)
     for name, target in links.items():
         if target in members:
             members[name] = members[target]
         else:
-            skipped["link to no file of the archive"] += 1
+            skipped["link[s] to no file of the archive"] += 1
     return members
 
 

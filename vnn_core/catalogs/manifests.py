@@ -84,7 +84,7 @@ def _records(
     for place, cells in rows:
         row = {column: text for column, text in cells.items() if column in _KNOWN}
         if not row.get("path") or (len(cells) > 1 and _is_footer(row)):
-            skipped["row without a path"] += any(cells.values())
+            skipped["row[s] without a path"] += any(cells.values())
             continue
         try:
             record = _record(row, _attributes(cells), folder, photos)
@@ -96,7 +96,7 @@ def _records(
                 f"{manifest}: {first_place} and {place} differ, but share the id {record.id!r}"
             )
         if first is not record:
-            skipped["repeated row"] += 1
+            skipped["repeated row[s]"] += 1
             by_id[record.id] = first_place, _with_attributes_of(record, first)
         if record.label:
             likeness = unicodedata.normalize("NFKC", record.label).casefold().rstrip(".")

@@ -20,6 +20,7 @@ from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, FileEntry, Location, printable
 from vnn_core.meshes.formats import UNSUPPORTED_SUFFIXES, format_suffix
 from vnn_core.meshes.reading import read_mesh
+from vnn_core.text import agreeing, counted
 from vnn_core.timing import collector_paused
 
 Labels = Literal["auto", "folders", "none"]
@@ -29,9 +30,13 @@ Labels = Literal["auto", "folders", "none"]
 class Listing:
     records: list[ShapeRecord] = field(repr=False)
     layout: str  # a few words for the user
-    skipped: Counter[str]  # files by reason
+    skipped: Counter[str]  # files by reason, each a phrase for `text.counted`
     name: str  # a default name for the catalog
     source: Source
+
+    @property
+    def skipped_in_words(self) -> list[tuple[str, int]]:
+        return [(agreeing(count, reason), count) for reason, count in self.skipped.most_common()]
 
     @property
     def zips(self) -> Zips:
@@ -61,7 +66,7 @@ def scan(source: str, labels: Labels = "auto", known: Zips | None = None) -> Lis
         records = [replace(record, label=None, sub_label=None) for record in records]
         layout = layout._replace(name=f"{layout.name}; labels not used")
     if not records:
-        found = ", ".join(f"{count} {reason}" for reason, count in (+skipped).most_common())
+        found = ", ".join(counted(count, reason) for reason, count in (+skipped).most_common())
         raise VnnError(f"{location}: no 3D files found" + (f" (skipped: {found})" if found else ""))
     return Listing(records, layout.name, +skipped, _catalog_name(location, entry), files)
 
@@ -77,7 +82,7 @@ def scan_photos(source: str) -> Listing:
     else:
         files = _list_file(location, entry, skipped) if entry else _list_folder(location, skipped)
         paths = sorted(p for p in files.files if names.is_image(p) and not names.is_litter(p))
-        skipped["not a photo"] += len(files.files) - len(paths)
+        skipped["file[s] that [is not a photo|are not photos]"] += len(files.files) - len(paths)
         photos = [ShapeRecord(path, (path,)) for path in paths]
         layout = mi3dor_names(photos) or folders_as_labels(photos)
     if not layout.records:
@@ -110,7 +115,7 @@ def _list_folder(folder: Location, skipped: Counter[str]) -> Source:
     files = {}
 
     def enter(path: str) -> bool:
-        skipped["hidden or system folder"] += names.is_litter(path)
+        skipped["hidden or system folder[s]"] += names.is_litter(path)
         return not names.is_litter(path)
 
     def on_skip(path: str, reason: str) -> None:
@@ -129,18 +134,21 @@ def _find_shapes(source: Source, skipped: Counter[str]) -> list[ShapeRecord]:
     meshes, images, broken = [], [], source.broken if isinstance(source, WithZips) else {}
     for path in source.files:
         if names.is_litter(path):
-            skipped[names.LITTER] += 1
+            skipped[f"{names.LITTER}[s]"] += 1
         elif names.is_3d(path):
             meshes.append(path)
         elif names.is_image(path):
             images.append(path)
         elif names.is_archive(path):
-            skipped["tar archive within the source"] += not names.is_zip(path)
+            skipped["tar archive[s] within the source"] += not names.is_zip(path)
+        elif names.suffix(path) in (".rar", ".7z"):
+            skipped["RAR or 7z archive[s]"] += 1
         elif not names.is_classification(path):
-            hint = "table (used as a manifest only if it is the source)"
-            skipped[hint if is_manifest(path) else "not a 3D file"] += 1
+            hint = "table[s] (a manifest is used only if it is the source)"
+            skipped[hint if is_manifest(path) else "file[s] that [is|are] not 3D"] += 1
     views = view_sets(images, meshes)
-    skipped["image that is not a view"] += len(images) - sum(len(shape.paths) for shape in views)
+    others = len(images) - sum(len(shape.paths) for shape in views)
+    skipped["image[s] that [is not a view|are not views]"] += others
     unopened = [path for path in broken if not names.is_litter(path)]
     shapes = [ShapeRecord(path, (path,)) for path in (*meshes, *unopened)] + views
     return sorted(shapes, key=lambda shape: shape.id)

@@ -31,7 +31,8 @@ def shapenet_layout(
         return None
     normal = [shape for shape in numbered if "perturbed" not in shape.id.lower()]
     if normal:  # the two versions share their ids, and are never scored together
-        skipped["perturbed copy (give those a folder of their own)"] += len(numbered) - len(normal)
+        perturbed = "perturbed cop[y|ies] (give those a folder of their own)"
+        skipped[perturbed] += len(numbered) - len(normal)
     found = {_shrec_id(shape): shape for shape in reversed(normal or numbered)}
     others = [s for s in normal or numbered if found[_shrec_id(s)] is not s]
     others += [shape for shape in shapes if not _shrec_id(shape)]
@@ -48,7 +49,7 @@ def _own_folders(source: Source, shapes: list[ShapeRecord], skipped: Counter[str
     for shape in shapes:
         match = _OWN_FOLDER.search(shape.id)
         if names.suffix(shape.id) == ".binvox":
-            skipped["voxel copy of a ShapeNet model"] += 1
+            skipped["voxel [copy of a ShapeNet model|copies of ShapeNet models]"] += 1
         elif match and match.groups() not in found:
             found[match.groups()] = replace(shape, label=match[1])
         else:

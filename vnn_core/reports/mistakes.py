@@ -79,12 +79,23 @@ def most_changed(first: dict[str, Strip], second: dict[str, Strip]) -> list[tupl
 
 
 def guesses_by_neighbours(strips: dict[str, Strip]) -> list[Guess]:
-    """The commonest label among a query's first results: as many as its class could fill."""
+    """The class that fills most of the first places that it could fill, however small it is.
+
+    Another class needs two results to be sure. The query's own needs only the first result and
+    half of its places.
+    """
     sizes, guesses = Counter(strip.label for strip in strips.values()), []
     for strip in strips.values():
-        voters = strip.results[: max(1, sizes[strip.label] - 1)]
-        [(label, votes)] = Counter(label for _, label in voters).most_common(1)
-        guesses.append(Guess(strip.id, strip.label, label, votes / STRIP_LENGTH))
+        found, own = [label for _, label in strip.results], strip.label
+        places = {own: max(sizes[own] - 1, 1)}
+        places |= {label: max(sizes[label], 2) for label in found if label != own}
+        shares = {
+            label: found[:count].count(label) / min(count, STRIP_LENGTH)
+            for label, count in places.items()
+        }
+        is_at_home = found[0] == own and shares[own] >= 0.5
+        guess = own if is_at_home else max(shares, key=shares.__getitem__)
+        guesses.append(Guess(strip.id, own, guess, shares[guess]))
     return guesses
 
 

@@ -1,11 +1,17 @@
 """Fill a template. Every value is escaped, and a page can load nothing and run nothing."""
 
+import re
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from vnn_core.reports.thumbnails import Thumbnails
 from vnn_core.store.store import Store
+from vnn_core.text import agreeing
 
 LONGEST_TEXT = 300
+# Where a name or a size may go on a new line.
+_SEAMS = re.compile(r"(?<=[_/\xd7])|(?=\.[A-Za-z])|(?<=[a-z])(?=[A-Z])")
 
 _templates = Environment(
     loader=PackageLoader("vnn_core.reports"),
@@ -18,7 +24,9 @@ _templates.filters.update(
     count="{:,}".format,
     percent="{:.1%}".format,
     short=lambda text: text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…",
-    file_name=lambda shape_id: shape_id.rpartition("/")[2],
+    counted=lambda count, phrase: f"{count:,} {agreeing(count, phrase)}",
+    agreeing=agreeing,
+    wrappable=lambda text: Markup("<wbr>").join(_SEAMS.split(text)),
 )
 
 

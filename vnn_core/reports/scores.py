@@ -9,6 +9,9 @@ from vnn_core.errors import VnnError
 from vnn_core.metrics.protocols import PROTOCOLS, Protocol
 from vnn_core.policy.splits import FAIR_PROTOCOL
 from vnn_core.reports.charts import Chart, line_chart
+from vnn_core.reports.validity import Validity
+from vnn_core.store.evaluations import Evaluation
+from vnn_core.store.registry import StoredModel
 from vnn_core.store.store import Store
 
 CURVES_SHOWN, CLASSES_SHOWN = 6, 40
@@ -32,6 +35,7 @@ class Scored:
     created: datetime
     queries: int
     gallery: int
+    objection: str | None  # why it no longer holds
     metrics: dict[str, float] = field(default_factory=dict)
     per_class: dict[str, dict[str, float]] = field(default_factory=dict)
 
@@ -44,16 +48,18 @@ class Scored:
         return f"{self.setting.space}{', re-ranked' if self.setting.reranked else ''}"
 
 
-def evaluations(store: Store, model: str, catalog: str | None) -> dict[Setting, Scored]:
+def evaluations(store: Store, model: StoredModel, catalog: str | None) -> dict[Setting, Scored]:
     """A model's newest evaluation in each setting. The one most like a real search comes first."""
-    found: dict[str, Scored] = {}
+    found, validity = dict[str, Scored](), Validity(store)
     for row in store.metrics.read().sort_by("created").to_pylist():
-        if row["model"] != model or catalog not in (None, row["catalog"]):
+        if row["model"] != model.id or catalog not in (None, row["catalog"]):
             continue
         if (name := row["evaluation"]) not in found:
             setting = Setting(*(row[column] for column in Setting._fields))
             counts = row["queries"], row["gallery"]
-            found[name] = Scored(name, model, setting, row["created"], *counts)
+            asked = Evaluation(model=model.id, **setting._asdict())
+            objection = validity.objection(name, asked, model)
+            found[name] = Scored(name, model.id, setting, row["created"], *counts, objection)
         scored, label = found[name], row["label"]
         values = scored.metrics if label is None else scored.per_class.setdefault(label, {})
         values[row["metric"]] = row["value"]
@@ -69,16 +75,18 @@ def evaluations(store: Store, model: str, catalog: str | None) -> dict[Setting, 
             scored.created,
         )
 
-    newest = {scored.setting: scored for scored in found.values()}
+    newest = {s.setting: s for s in sorted(found.values(), key=lambda s: not s.objection)}
     return {s.setting: s for s in sorted(newest.values(), key=preference, reverse=True)}
 
 
-def side_by_side(store: Store, models: list[str], catalog: str | None) -> list[list[Scored]]:
+def side_by_side(
+    store: Store, models: list[StoredModel], catalog: str | None
+) -> list[list[Scored]]:
     """For each setting that every model was scored in, their evaluations."""
     each = [evaluations(store, model, catalog) for model in models]
     shared = [[own[s] for own in each] for s in each[0] if all(s in own for own in each)]
     if len(models) > 1 and not shared:
-        commands = " and ".join(f"`vnn evaluate --model {model}`" for model in models)
+        commands = " and ".join(f"`vnn evaluate --model {model.id}`" for model in models)
         raise VnnError(f"these models have not been scored on the same shapes: run {commands}")
     return shared
 

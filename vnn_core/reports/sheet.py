@@ -2,8 +2,9 @@
 
 import io
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
@@ -14,6 +15,7 @@ from vnn_core.catalogs.names import is_image
 from vnn_core.errors import VnnError
 from vnn_core.images import decode_image, fit_image
 from vnn_core.rendering.recipe import THUMBNAIL_VIEW, RenderRecipe
+from vnn_core.reports.shortening import short_names
 from vnn_core.reports.thumbnails import SIZE, Thumbnails, thumbnail
 from vnn_core.search.arguments import find, is_file
 from vnn_core.search.filters import Several, listed
@@ -23,7 +25,7 @@ from vnn_core.text import one_line
 
 COLUMNS, MOST_LINES = 10, 100
 MARGIN, LINE = 12, 17
-CELL_WIDTH, CELL_HEIGHT = SIZE + MARGIN, SIZE + 2 * LINE + 2 * MARGIN
+CELL_WIDTH, CELL_HEIGHT = SIZE + MARGIN, SIZE + 3 * LINE + 2 * MARGIN
 INK, FAINT, QUERY_GROUND = "#1b2330", "#647084", "#e8eefb"
 
 
@@ -31,6 +33,7 @@ class _Cell(NamedTuple):
     picture: Image.Image
     name: str
     note: str
+    about: str = ""
 
 
 def contact_sheet(
@@ -52,21 +55,35 @@ def contact_sheet(
     columns = 1 + max(len(hits) for _, _, hits in lines)
     sheet = Image.new("RGB", (columns * CELL_WIDTH + 2 * MARGIN, len(lines) * CELL_HEIGHT), "white")
     sheet.paste(QUERY_GROUND, (0, 0, CELL_WIDTH + MARGIN, sheet.height))
-    thumbnails = Thumbnails(searcher.store)
+    thumbnails, found = Thumbnails(searcher.store), [*chain(*answers.values())]
+    asked, names, abouts = map(_fitted, (answers, map(_name, found), map(_about, found)))
     for line, (query, start, hits) in enumerate(lines):
         top = line * CELL_HEIGHT + MARGIN
         if not start:
             picture = _query_picture(searcher, thumbnails, query, catalog, up)
-            _draw(sheet, MARGIN, top, _Cell(picture, query, "query"))
+            _draw(sheet, MARGIN, top, _Cell(picture, asked[query], "query"))
         for column, hit in enumerate(hits, 1):
-            about = hit["match"] or hit["label"] or hit["catalog"]
-            note = f"{start + column}.  {hit['score']:.3f}  {about}"
+            note = f"{start + column}.  {hit['score']:.3f}  {hit['match'] or ''}"
             picture = thumbnails.image(hit["catalog"], hit["id"], hit["part"])
-            cell = _Cell(picture, hit["part"] or hit["name"], note)
+            cell = _Cell(picture, names[_name(hit)], note, abouts[_about(hit)])
             _draw(sheet, column * CELL_WIDTH + 2 * MARGIN, top, cell)
     png = io.BytesIO()
     sheet.save(png, "PNG")
     return png.getvalue()
+
+
+def _name(hit: Hit) -> str:
+    return f"{hit['id']}: {hit['part']}" if hit["part"] else hit["id"]
+
+
+def _about(hit: Hit) -> str:
+    return hit["label"] or hit["catalog"]
+
+
+def _fitted(texts: Iterable[str]) -> dict[str, str]:
+    lines = {text: one_line(text) for text in texts}
+    shorts = short_names(lines.values(), SIZE, ImageFont.load_default(12).getlength)
+    return {text: shorts[line] for text, line in lines.items()}
 
 
 def _query_picture(
@@ -97,10 +114,5 @@ def _words(words: str) -> Image.Image:
 def _draw(sheet: Image.Image, left: int, top: int, cell: _Cell) -> None:
     sheet.paste(cell.picture, (left, top))
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
-    name, note = one_line(cell.name.rpartition("/")[2])[-SIZE:], one_line(cell.note)[:SIZE]
-    while pen.textlength(name, font) > SIZE:
-        name = "..." + name[4:]
-    while pen.textlength(note, font) > SIZE:
-        note = note[:-4] + "..."
-    pen.text((left, top + SIZE + 4), name, INK, font)
-    pen.text((left, top + SIZE + 4 + LINE), note, FAINT, font)
+    for line, (text, ink) in enumerate([(cell.name, INK), (cell.note, FAINT), (cell.about, FAINT)]):
+        pen.text((left, top + SIZE + 4 + line * LINE), text, ink, font)

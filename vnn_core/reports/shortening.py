@@ -51,22 +51,22 @@ class _Name:
             return self.text
         kept = set[int]()
 
-        def keep(places: Iterable[int]) -> bool:
-            if found := fits(self._shown(more := kept.union(places))):
-                kept.update(more)
-            return found
+        def keep(at: int) -> None:
+            if fits(self._shown(kept | {at})):
+                kept.add(at)
 
         for at in self._telling(holders, end_is_own):
-            keep([at])
-        # What room is left goes to the words beside those, the rarer first, and then to levels.
+            keep(at)
+        # What room is left goes to the words beside those, and then to the last level.
         begun = [level for level in self.levels if not kept.isdisjoint(level)]
-        untried = {at: level for level in begun for at in level if at not in kept}
-        while beside := [at for at in untried if kept & {at - 1, at + 1} & set(untried[at])]:
-            keep([at := min(beside, key=lambda at: (len(holders[self.words[at]]), at))])
-            del untried[at]
-        for level in reversed(self.levels):
-            if not keep(level):
-                break
+        for level in begun + self.levels[-1:]:
+            untried = sorted(set(level) - kept, key=lambda at: (len(holders[self.words[at]]), at))
+            while untried:
+                own = kept.intersection(level)
+                if not (beside := [at for at in untried if not own or own & {at - 1, at + 1}]):
+                    break
+                keep(beside[0])
+                untried.remove(beside[0])
         return self._shown(kept)
 
     def _telling(self, holders: Mapping[str, set[str]], end_is_own: bool) -> list[int]:

@@ -27,6 +27,7 @@ class Catalog:
     unit: str | None = None  # as the user gave it, for files that declare none
     parts: bool | None = None  # whether scenes and an STL's bodies are taken apart too
     up_groups: list[tuple[str, Convention]] | None = None  # the formats and folders that differ
+    skipped: list[tuple[str, int]] | None = None  # what the last scan passed over, in words
 
     @property
     def conventions(self) -> Conventions:

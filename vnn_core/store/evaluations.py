@@ -10,7 +10,7 @@ import pyarrow as pa
 from vnn_core.settings import fingerprint
 from vnn_core.store.keys import edition
 from vnn_core.store.store import Store
-from vnn_core.text import one_line
+from vnn_core.text import counted, one_line
 
 if TYPE_CHECKING:
     from vnn_core.metrics.results import Scores
@@ -34,7 +34,8 @@ class Evaluation:
         scores = scores or f"rankings are in the table `rankings`, evaluation {self.evaluation}"
         return (
             f"{one_line(self.catalog)}, {self.split} split, protocol {self.protocol}, "
-            f"{self.queries} queries, gallery {self.gallery}, {self.space} descriptor"
+            f"{counted(self.queries, 'quer[y|ies]')}, gallery {self.gallery}, "
+            f"{self.space} descriptor"
             f"{', re-ranked' if self.reranked else ''}: {scores}"
         )
 
@@ -44,10 +45,13 @@ def named(
 ) -> Evaluation:
     """Its name holds what was asked, and then the key of all that the answer depends on."""
     asked = fingerprint(repr(evaluation), queries["catalog"].unique().to_pylist())
-    rows = (
-        side.select(["id", "key", "label", "sub_label"]).to_pydict() for side in (queries, gallery)
-    )
-    return replace(evaluation, evaluation=edition(asked, *inputs, *rows))
+    return replace(evaluation, evaluation=edition(asked, *inputs) + shapes_digest(queries, gallery))
+
+
+def shapes_digest(*sides: pa.Table) -> str:
+    """How an evaluation's name ends, so that a report can tell when its shapes have changed."""
+    columns = ["id", "key", "label", "sub_label"]
+    return fingerprint(*(side.select(columns).to_pydict() for side in sides))
 
 
 def load_evaluation(store: Store, name: str) -> Evaluation | None:

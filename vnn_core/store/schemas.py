@@ -55,6 +55,7 @@ CATALOGS = TableSpec(
         unit=TEXT,
         parts=BOOL,
         up_groups=pa.map_(TEXT, TEXT),
+        skipped=pa.map_(TEXT, INT),
     ),
     partition="catalog",
 )
