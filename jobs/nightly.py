@@ -10,6 +10,7 @@ from vnn.pipelines.steps.models import resolve_recipe
 from vnn_core.errors import VnnError
 from vnn_core.store.catalogs import read_catalogs
 from vnn_core.store.upkeep import drop_lost_files
+from vnn_core.text import counted
 
 
 @stage
@@ -25,7 +26,8 @@ def nightly(
     recipe, problems = resolve_recipe(run, preset, config), []
     for table in (table for table in run.store.tables if table.spec.keyed):
         if count := drop_lost_files(table):
-            say(f"{table.folder}: {count} files are missing or cut short, and are made again")
+            lost = counted(count, "file[s] [is|are] missing or cut short, and [is|are] made again")
+            say(f"{table.folder}: {lost}")
     for entry in read_catalogs(run.store, None).values():
         if entry.kind == "photos" and not entry.train:
             continue  # they were only queries
@@ -37,7 +39,8 @@ def nightly(
     release = publish_and_retrain(run, recipe, workers)
     if problems:
         raise VnnError("\n".join(problems))
-    message = f"release {release.release}: {release.shapes} shapes, model {release.model}"
+    shapes = counted(release.shapes, "shape[s]")
+    message = f"release {release.release}: {shapes}, model {release.model}"
     return run.summary(message, model=release.model)
 
 

@@ -31,6 +31,7 @@ from vnn_core.store.evaluations import Evaluation
 from vnn_core.store.registry import StoredModel, open_model
 from vnn_core.store.releases import Release, require_release
 from vnn_core.store.shape_rows import readable_shapes
+from vnn_core.text import counted
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def run(
     )
     evaluations, untrained = _score(run, model, shapes, teachers)
     report = refresh_report(run)
-    message = f"{release.shapes} shapes are searchable with model {release.model}"
+    message = counted(release.shapes, f"shape[s] [is|are] searchable with model {release.model}")
     summary = vars(run.summary(message, entry.catalog, release.model))
     return RunSummary(**summary, evaluations=evaluations, report=report, untrained=untrained)
 

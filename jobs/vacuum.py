@@ -9,6 +9,7 @@ from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.runs import Run, Summary, say, stage
 from vnn_core.policy.retention import KEEP_HOURS, Disturbed, Retention
+from vnn_core.text import counted
 
 
 @stage
@@ -29,7 +30,8 @@ def vacuum(
     with run.phase("delete"):
         retention.delete_files()
     run.counts.update(retention.counts)
-    return run.summary(f"merged {run.counts['merged']} files, deleted {run.counts['deleted']}")
+    merged = counted(run.counts["merged"], "file[s]")
+    return run.summary(f"merged {merged}, deleted {run.counts['deleted']}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.runs import Run, Summary, stage
 from vnn.pipelines.steps.ingest import ingest, ingest_photos, open_catalog
 from vnn.pipelines.steps.models import resolve_recipe
+from vnn_core.text import counted
 
 
 @stage
@@ -34,7 +35,8 @@ def render(
     if photos:
         ingest_photos(run, photos, True, entry.catalog, confirm)
     shapes = ingest(run, replace(entry, train=True), recipe.render, listing, confirm)
-    return run.summary(f"{entry.catalog}: {shapes} shapes have views", entry.catalog)
+    message = f"{entry.catalog}: {counted(shapes, 'shape[s] [has|have] views')}"
+    return run.summary(message, entry.catalog)
 
 
 if __name__ == "__main__":

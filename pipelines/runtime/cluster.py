@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 from vnn.pipelines.runtime.ray_internals import forget_token, private_start
 from vnn_core.errors import VnnError
+from vnn_core.text import counted
 
 LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, binds to loopback everywhere
@@ -92,8 +93,9 @@ def wait_seconds() -> int:
 
 
 def unmet(resource: str, count: int = 1) -> VnnError:
+    waited = counted(wait_seconds(), "second[s]")
     return VnnError(
-        f"the work waited {wait_seconds()} seconds for {count} {resource}, and the Ray cluster has "
+        f"the work waited {waited} for {count} {resource}, and the Ray cluster has "
         f"{sum(live(resource))}: `ray status` shows what is busy or does not start, and "
         "VNN_WAIT_SECONDS sets how long to wait"
     )

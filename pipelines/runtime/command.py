@@ -16,7 +16,7 @@ from deltalake.exceptions import DeltaError
 
 from vnn.pipelines.runtime.options import AsJson
 from vnn_core.errors import UsageError, VnnError
-from vnn_core.text import one_line
+from vnn_core.text import one_line, safe_lines
 
 KNOWN_FAILURES = (VnnError, OSError, DeltaError, BotoCoreError, ClientError)
 
@@ -35,7 +35,7 @@ def printing(function: Callable[..., Any]) -> Callable[..., None]:
         with redirect_stdout(sys.stderr):
             result = function(**arguments)
         if not as_json:
-            print(result)
+            print(safe_lines(result))
             return
         for item in result if isinstance(result, list) else [result]:  # a line for each item
             print(json.dumps(asdict(item), default=str))
@@ -59,7 +59,7 @@ def run_app(app: typer.Typer) -> None:
         sys.exit(2)
     except KNOWN_FAILURES as error:
         cause = getattr(error, "cause", None) or error  # Ray wraps a worker's error in its trace
-        sys.exit("error: " + "\n".join(map(one_line, unstyle(str(cause)).splitlines())))
+        sys.exit(f"error: {safe_lines(unstyle(str(cause)))}")
 
 
 def run_as_script(function: Callable[..., Any]) -> None:

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.units import UNIT_CHOICES
+from vnn_core.models.presets import PRESETS
 from vnn_core.store.catalogs import LabelSource
 
 Source = Annotated[
@@ -43,7 +44,10 @@ Labels = Annotated[
         help="Labels from a known layout or manifest (auto), from folder names, or none.",
     ),
 ]
-Preset = Annotated[str | None, Option(envvar="VNN_PRESET", help="A named recipe for the model.")]
+Preset = Annotated[
+    str | None,
+    Option(envvar="VNN_PRESET", help=f"A named recipe for the model: {', '.join(PRESETS)}."),
+]
 Config = Annotated[
     str | None, Option(envvar="VNN_CONFIG", help="A YAML file of changes to the preset.")
 ]

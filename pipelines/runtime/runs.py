@@ -41,7 +41,7 @@ class Summary:
     model: str | None = None
 
     def __str__(self) -> str:
-        return self.message
+        return one_line(self.message)
 
 
 class Run:

@@ -18,7 +18,7 @@ from vnn_core.catalogs.sources import Source
 from vnn_core.poses.conventions import SAMPLE, Convention, by_folder, in_words
 from vnn_core.store.catalogs import Catalog
 from vnn_core.store.samples import OUTGROWN, drift
-from vnn_core.text import one_line
+from vnn_core.text import counted, one_line
 
 GROUPS_SHOWN = 5
 
@@ -73,4 +73,4 @@ def say_conventions(entry: Catalog, rows: pa.Table) -> None:
         )
     overruled = rows["declared_up"].filter(pc.not_equal(rows["declared_up"], rows["given_up"]))
     for up, count in Counter(overruled.to_pylist()).most_common():
-        say(f"the given up axis contradicts {count} of the files, which declare {up}")
+        say(f"the given up axis contradicts {counted(count, 'file[s], which declare[s|]')} {up}")

@@ -16,6 +16,7 @@ from vnn_core.rendering.recipe import Pictures, RenderRecipe
 from vnn_core.store.catalogs import read_catalogs
 from vnn_core.store.columns import among, equal
 from vnn_core.store.keys import views_partition
+from vnn_core.text import counted
 
 
 def draw_missing(run: Run, shapes: pa.Table, recipe: RenderRecipe | Pictures) -> None:
@@ -25,8 +26,9 @@ def draw_missing(run: Run, shapes: pa.Table, recipe: RenderRecipe | Pictures) ->
         if len(missing := views.lacking(part, missing)):
             [example] = missing[:1].to_pylist()
             raise VnnError(
-                f"{len(missing)} shapes, such as {example['id']} of {example['catalog']!r}, must "
-                "be drawn again, and their files have changed or gone. Run `vnn nightly` first"
+                f"{counted(len(missing), 'shape[s]')}, such as {example['id']} of "
+                f"{example['catalog']!r}, must be drawn again, and the files have changed or gone. "
+                "Run `vnn nightly` first"
             )
 
 

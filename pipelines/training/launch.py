@@ -14,6 +14,7 @@ from vnn.pipelines.runtime.runs import Run, progress, say
 from vnn_core.errors import VnnError
 from vnn_core.models.presets import Recipe
 from vnn_core.store.examples import Examples
+from vnn_core.text import counted
 from vnn_core.timing import repeating
 
 RESTARTS = 3
@@ -81,11 +82,10 @@ def run_workers(
 def _scaling(recipe: Recipe, train_count: int, workers: int) -> dict[str, Any]:
     capacity, batch = connect(), recipe.train.batch_size
     gpu = bool(capacity.most_gpus)
-    slots, unit = (capacity.most_gpus, "GPUs") if gpu else (capacity.most_cpus, "CPUs")
+    slots, unit = (capacity.most_gpus, "GPU[s]") if gpu else (capacity.most_cpus, "CPU[s]")
     if workers > slots:
-        raise VnnError(
-            f"{workers} training workers were asked for, and the cluster can have {slots} {unit}"
-        )
+        asked = counted(workers, "training worker[s] [was|were] asked for")
+        raise VnnError(f"{asked}, and the cluster can have {counted(slots, unit)}")
     if batch % workers or workers > train_count:
         raise VnnError(
             f"{workers} workers cannot share batches of {min(batch, train_count)} evenly"

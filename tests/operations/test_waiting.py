@@ -32,4 +32,4 @@ def test_a_request_that_is_never_met_fails_with_a_message(
     (tmp_path / "recipe.yaml").write_text(config)
     recipe = "--preset=tiny", f"--config={tmp_path / 'recipe.yaml'}", "--workers=2"
     result = cli("run", catalog, f"--store={store}", *recipe, code=1, env=barren)
-    assert f"waited 1 seconds for {need}, and the Ray cluster has 0" in result.stderr
+    assert f"waited 1 second for {need}, and the Ray cluster has 0" in result.stderr

@@ -20,6 +20,7 @@ from vnn_core.store.columns import equal
 from vnn_core.store.parquet import to_bytes
 from vnn_core.store.shape_rows import whole_files
 from vnn_core.store.spreadsheets import to_csv
+from vnn_core.text import counted
 
 NAMES = ["id", "label", "split", "part", "count", "path", "format"]
 FACTS = ["size_assumed", "volume_mm3", "triangles"]
@@ -34,8 +35,8 @@ class Exported:
     space: str | None  # a spreadsheet holds no descriptors
 
     def __str__(self) -> str:
-        what = f"{self.space} descriptors of model {self.model}" if self.space else "shapes"
-        return f"{self.out}: {self.shapes} {what}"
+        what = f"{self.space} descriptor[s] of model {self.model}" if self.space else "shape[s]"
+        return f"{self.out}: {counted(self.shapes, what)}"
 
 
 def export(

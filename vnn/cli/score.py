@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vnn_core.metrics.protocols import DistanceName, ProtocolName
+from vnn_core.text import counted
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,9 @@ class Scored:
 
     def __str__(self) -> str:
         scores = ", ".join(f"{name} {value:.4f}" for name, value in self.metrics.items())
+        queries = counted(self.queries, "quer[y|ies]")
         return (
-            f"protocol {self.protocol}, {self.queries} queries ({self.query_split} split), "
+            f"protocol {self.protocol}, {queries} ({self.query_split} split), "
             f"gallery {self.gallery} ({self.split} split): {scores}"
         )
 

@@ -20,7 +20,7 @@ from vnn_core.store.shapes import conflicts, unreadable
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
 from vnn_core.store.upkeep import lost_files
-from vnn_core.text import one_line, text_table
+from vnn_core.text import counted, one_line, text_table
 
 RUNS_SHOWN = 5
 
@@ -41,7 +41,7 @@ class Status:
             {k: v for k, v in run.items() if k not in ("counts", "seconds")} for run in self.runs
         ]
         parts = [
-            f"{self.store}: {head}, {self.searchable} shapes searchable",
+            f"{self.store}: {head}, {counted(self.searchable, 'shape[s]')} searchable",
             text_table(self.catalogs),
             text_table(runs),
             "\n".join(map(one_line, self.problems)),

@@ -18,6 +18,7 @@ from vnn_core.errors import Refused
 from vnn_core.location import Location
 from vnn_core.meshes.reading import read_model, side_file_names
 from vnn_core.meshes.side_files import SideFiles
+from vnn_core.text import counted
 
 if TYPE_CHECKING:
     from vnn_core.meshes.mesh import Mesh
@@ -64,7 +65,7 @@ class Fetched:
 
         count, height, width = view_shape[:3]
         if len(self.contents) != count:
-            raise Refused(f"{len(self.contents)} views, but the model takes {count}")
+            raise Refused(f"{counted(len(self.contents), 'view[s]')}, but the model takes {count}")
         views = np.empty(view_shape, np.uint8)
         for view, path, data in zip(views, self.paths, self.contents, strict=True):
             try:

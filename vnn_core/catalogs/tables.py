@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from vnn_core.catalogs.names import distinct_names
 from vnn_core.errors import VnnError
+from vnn_core.text import counted
 
 Row = tuple[str, dict[str, str]]  # where it is, such as "line 3", and its cells by column
 Columns = Mapping[str, str]  # from a heading in lower case, without spaces or signs, to its column
@@ -120,7 +121,7 @@ def _csv_rows(
 
     def too_wide(place: str, width: int) -> VnnError:
         return VnnError(
-            f"{uri}: {place} has {width} values for {len(header)} columns: "
+            f"{uri}: {place} has {width} values for {counted(len(header), 'column[s]')}: "
             f"put quotes around a value that holds {delimiter!r}"
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from vnn_core.catalogs.names import file_name, folder_of, stem
 from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.text import counted
 
 _VIEW_NAME = re.compile(r"(.+)_v?([0-9]{1,3})")
 _FEWEST_VIEWS = 3
@@ -51,4 +52,4 @@ def _fault(views: list[tuple[int, str]], usual: tuple[int, ...]) -> str | None:
         return None
     if missing := sorted(set(usual) - set(numbers)):
         return f"incomplete set of views: no view {', '.join(map(str, missing))}"
-    return f"{len(numbers)} view images where the other shapes have {len(usual)}"
+    return f"{counted(len(numbers), 'view image[s]')} where the other shapes have {len(usual)}"

@@ -6,13 +6,14 @@ from vnn_core.meshes.bodies import Bodies, members
 from vnn_core.meshes.congruence import Form
 from vnn_core.meshes.scenes import Node
 from vnn_core.meshes.soup import Placed, Soup, face_count, placed
+from vnn_core.text import counted
 
 _FEWEST_COPIES = 3  # where only the geometry tells: two may be a pair
 _MOST_BODIES = 20_000
 
 
 def further_copies(count: int) -> str:
-    return f"{count:,} more {'copy' if count == 1 else 'copies'} on the print plate"
+    return counted(count, "more cop[y|ies] on the print plate")
 
 
 def one_item(items: list[Node]) -> list[Placed] | None:

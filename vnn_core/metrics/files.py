@@ -13,6 +13,7 @@ from vnn_core.metrics.ranking import Distances
 from vnn_core.metrics.results import Scores
 from vnn_core.metrics.scoring import score
 from vnn_core.metrics.shrec import score_lists
+from vnn_core.text import counted
 
 ALL = "all"
 
@@ -137,7 +138,8 @@ def _descriptors(
     distance: DistanceName,
 ) -> np.ndarray:
     if len(array) != len(columns["label"]):
-        raise VnnError(f"{file}: {len(array)} descriptors, but {len(columns['label'])} labels")
+        labelled = counted(len(columns["label"]), "label[s]")
+        raise VnnError(f"{file}: {counted(len(array), 'descriptor[s]')}, but {labelled}")
     vectors = array[chosen.rows].astype(np.float64)
     norms = np.linalg.norm(vectors, axis=1)
     for bad, cause in (

@@ -34,6 +34,7 @@ from vnn_core.store.shape_rows import CatalogRows, in_order, readable
 from vnn_core.store.sizes import rescaled, units_of
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
+from vnn_core.text import agreeing, counted
 
 # An update may drop a tenth of a catalog, or this many shapes, without being confirmed.
 A_FEW_SHAPES = 5
@@ -220,8 +221,9 @@ class ShapeUpdate:
         lost = len(self._lost(saved, self._gone))
         if not self.confirmed and (lost > max(A_FEW_SHAPES, before / 10) or lost >= before > 0):
             raise VnnError(
-                f"{lost} of the {before} shapes of catalog {self.entry.catalog!r} are gone or "
-                f"unreadable in {self.source.uri}. If that is intended, run again with --confirm"
+                f"{lost} of the {counted(before, 'shape[s]')} of catalog {self.entry.catalog!r} "
+                f"{agreeing(lost, '[is|are]')} gone or unreadable in {self.source.uri}. "
+                "If that is intended, run again with --confirm"
             )
 
 
