@@ -8,8 +8,14 @@ import pytest
 
 import vnn
 from tests.reports.pages import edit, page_of, text, tiles
+from vnn_core.policy.splits import in_split
 from vnn_core.reports.mistakes import STRIP_LENGTH, Strip, doubtful, guesses_by_neighbours
+from vnn_core.reports.validity import Validity
 from vnn_core.store.catalogs import read_catalogs, save_catalog
+from vnn_core.store.evaluations import Evaluation, named
+from vnn_core.store.registry import open_model
+from vnn_core.store.releases import require_release
+from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
 
@@ -139,3 +145,15 @@ def test_sizes_poses_parts_and_what_was_left_out_are_shown(store):
     assert "6 in" in part.text_content()
     assert part.find_class("size")[0].text_content() == "37\xd715\xd710.5 mm"
     assert f"a floor · 1 {first}" in text(page, "left-out")
+
+
+def test_a_score_of_photos_holds_until_they_change(store):
+    add_catalog(store, "snaps", store.shapes.rows("shapes"))
+    save_catalog(store, replace(read_catalogs(store)["snaps"], kind="photos"))
+    model = open_model(store, require_release(store).model)
+    sides = (in_split(readable_shapes(store, [name]), "test") for name in ("snaps", "shapes"))
+    asked = Evaluation("mi3dor", "shapes", "test", model.id, "photo", reranked=True)
+    name = named(asked, *sides, "the matcher's key").evaluation
+    assert Validity(store).objection(name, asked, model) is None
+    edit(store.shapes, "snaps", lambda row: {"label": "lamp"})
+    assert "have changed" in Validity(store).objection(name, asked, model)
