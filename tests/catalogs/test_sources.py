@@ -257,3 +257,21 @@ def test_links_in_a_tar_whose_name_hides_its_compression(tmp_path, mode):
     contents = {id: fetched.data for id, fetched in fetch_all(listing).items()}
     assert contents == dict.fromkeys(["d/a.off", "d/soft.off", "hard.off"], off(1))
     assert listing.skipped.total() == 1
+
+
+@pytest.mark.parametrize("name", ["linked/a.bin", ".hidden/a.bin"])
+def test_a_side_file_that_no_listing_shows_is_noticed_when_it_changes(tmp_path, name):
+    write(tmp_path, {"a.gltf": gltf(name), "shared/a.bin": TRIANGLE, ".hidden/a.bin": TRIANGLE})
+    (tmp_path / "linked").symlink_to("shared")
+    paths = fetch_all(listing := scan(str(tmp_path)))["a.gltf"].paths
+    before = listing.source.stamp(paths)
+    assert scan(str(tmp_path)).source.stamp(paths) == before
+    (tmp_path / name).write_bytes(2 * TRIANGLE)
+    assert scan(str(tmp_path)).source.stamp(paths) != before
+
+
+def test_a_compressed_tar_brings_the_parts_that_a_folder_would_find(tmp_path):
+    assembly = gzip.compress(b"ISO-10303-21; DOCUMENT_FILE('C:\\\\cad\\\\bolt.stp')")
+    files = {"top.step.gz": assembly, "bolt.stp": b"the bolt"}
+    fetched = fetch_all(scan(write(tmp_path, files, "tar.gz")), batch_size=1)["top.step.gz"]
+    assert fetched.side_file("bolt.stp") == b"the bolt"

@@ -20,12 +20,12 @@ from vnn_core.catalogs.sources import Batches, Source
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import FileEntry, Location
 from vnn_core.meshes.formats import MAX_FILE_BYTES, format_suffix
-from vnn_core.meshes.reading import side_file_names
+from vnn_core.meshes.reading import side_file_names, unpacked
 
-_MAY_HAVE_GEOMETRY_BESIDE = (".gltf", ".glb", ".step", ".stp")
+_MAY_HAVE_GEOMETRY_BESIDE = (".gltf", ".glb", ".step", ".stp", ".stpz")
 _USD = (".usd", ".usda", ".usdc", ".usdz")
 _MAY_HAVE_MATERIALS_BESIDE = (".gltf", ".glb", ".obj", ".dae", ".fbx", ".ply", *_USD)
-_NAME_OF_STEP_FILE = re.compile(rb"'([^'\r\n]{1,255}\.(?:stp|step|stpz))'", re.IGNORECASE)
+_NAME_OF_STEP_FILE = re.compile(rb"'([^'\r\n]{1,255}\.(?:stp|step|stpz)(?:\.gz)?)'", re.IGNORECASE)
 _MOST_NEIGHBOURS = 256
 _MOST_NEIGHBOUR_BYTES = 64 << 20
 _MOST_KEPT_BYTES = 64 << 20
@@ -194,7 +194,8 @@ def _named_in(data: bytes, path: str) -> list[str]:
     """The files that may hold some of this one's geometry."""
     if names.format_of(path) != "step":
         return side_file_names(data, names.file_name(path))
-    return [name.decode(errors="replace") for name in _NAME_OF_STEP_FILE.findall(data)]
+    cited = [name.decode(errors="replace") for name in _NAME_OF_STEP_FILE.findall(unpacked(data))]
+    return [*cited, *(names.file_name(name.replace("\\", "/")) for name in cited)]
 
 
 def _is_zip(archive: Location) -> bool:

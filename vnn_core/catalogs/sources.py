@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Protocol
@@ -94,10 +95,21 @@ class FolderSource(Source):
         reader = replace(self.reader, witnesses=deque(sorted(spread, key=self.size)))
         return ((index, reader) for index in range(len(batches)))
 
+    def _stamp(self, path: str) -> str | None:
+        """On disk, a side file may be in a hidden or linked folder, or be named in another case."""
+        if path in self.files or self.location.is_s3:
+            return super()._stamp(path)
+        with suppress(VnnError):  # reading it says why
+            return self._look_up(path)
+        return None
+
+    def _look_up(self, path: str) -> str | None:
+        entry = self.reader.locate(path).entry()
+        return entry.stamp if entry else None
+
 
 class PickedSource(FolderSource):
     """Files named one by one. Their side files are in no listing, so those are looked up."""
 
     def _stamp(self, path: str) -> str | None:
-        entry = self.files.get(path) or self.reader.locate(path).entry()
-        return entry.stamp if entry else None
+        return self.files[path].stamp if path in self.files else self._look_up(path)
