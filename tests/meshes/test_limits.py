@@ -1,6 +1,8 @@
 """Small files that describe huge meshes are refused before memory is spent on them."""
 
+import io
 import tracemalloc
+import zipfile
 
 import pytest
 
@@ -80,3 +82,20 @@ def test_the_file_size_limit():
     formats.check_size(formats.MAX_FILE_BYTES)
     with pytest.raises(Refused, match="too large"):
         formats.check_size(formats.MAX_FILE_BYTES + 1)
+
+
+@pytest.mark.parametrize(("name", "member"), [("a.usdz", "a.usda"), ("a.stpz", "a.stp")])
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_package_that_lies_about_its_size_is_not_unpacked(name, member, method):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        archive.writestr(member, bytes(16 << 20))
+        archive.getinfo(member).file_size = 100
+    with pytest.raises(Refused):  # imports the reader
+        read_mesh(b"PK\x03\x04", name)
+    tracemalloc.start()
+    try:
+        with pytest.raises(Refused):
+            read_mesh(file.getvalue(), name)
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()

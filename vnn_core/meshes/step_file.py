@@ -5,8 +5,6 @@ This is the library's plain reader. Its reader of whole documents opens any path
 
 import io
 import re
-import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -31,18 +29,17 @@ from OCP.TopoDS import TopoDS_Shape
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.cad import Entity, entities, text
-from vnn_core.meshes.formats import check_expansion
+from vnn_core.meshes.packages import ZIP, Package
 from vnn_core.meshes.scenes import IDENTITY, placements
 from vnn_core.meshes.text import utf8
 
-_ZIP = b"PK\x03\x04"
 _LABEL = re.compile(rb"(?s)'[^']*+'|/\*.*?\*/|#(\d+)\s*=")  # steps over strings and comments
 _STEP_NAME = re.compile(r"(?i)(?:^|/)[^./][^/]*\.(?:step|stp|p21)$")
 
 
 class StepFile:
     def __init__(self, data: bytes) -> None:
-        self.text = _checked_text(_unzipped(data) if data.startswith(_ZIP) else data)
+        self.text = _checked_text(_unzipped(data) if data.startswith(ZIP) else data)
         self._reader = STEPControl_Reader()
         if self._reader.ReadStream("", io.BytesIO(self.text)) != IFSelect_RetDone:
             raise Refused("malformed STEP: its records cannot be parsed")
@@ -140,16 +137,11 @@ def _checked_text(data: bytes) -> bytes:
 
 
 def _unzipped(data: bytes) -> bytes:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = [one for one in archive.infolist() if _STEP_NAME.search(one.filename)]
-            if len(members) != 1:
-                raise Refused(f"not a model: a zip archive of {len(members)} STEP files, not one")
-            check_expansion(members[0].file_size, len(data))
-            with archive.open(members[0]) as file:
-                return file.read(members[0].file_size)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-        raise Refused(f"truncated or malformed zip archive: {error}") from error
+    package = Package(data)
+    members = [one for one in package.members if _STEP_NAME.search(one.filename)]
+    if len(members) != 1:
+        raise Refused(f"not a model: a zip archive of {len(members)} STEP files, not one")
+    return package.read(members[0])
 
 
 def _check_nesting(usages: list[Entity]) -> None:

@@ -1,21 +1,18 @@
 """3MF, with the production extension and the slicers' notes on what is not part of the model."""
 
-import io
 import posixpath
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from typing import IO
 from urllib.parse import unquote
+from zipfile import ZipInfo
 
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.formats import ALWAYS_SMALL_BYTES, check_expansion
+from vnn_core.meshes.formats import ALWAYS_SMALL_BYTES
 from vnn_core.meshes.markup import parse_xml
 from vnn_core.meshes.materials import PLAIN
+from vnn_core.meshes.packages import Package
 from vnn_core.meshes.scenes import Node, Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.threemf_model import BUILD, Component, Model, ModelObject
@@ -25,27 +22,16 @@ _Key = tuple[str, str]  # a model part's name, and an object's id in it
 
 
 def read(data: bytes, side_files: SideFiles) -> Scene:
-    with _refusing_broken_zip(data):
-        return _Package(zipfile.ZipFile(io.BytesIO(data)), data).scene()
+    return _Reader(Package(data)).scene()
 
 
-@contextmanager
-def _refusing_broken_zip(data: bytes) -> Iterator[None]:
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        cause = "truncated or malformed zip archive" if data[:2] == b"PK" else "not a model"
-        raise Refused(f"{cause}: {error}") from error
-
-
-class _Package:
-    def __init__(self, archive: zipfile.ZipFile, data: bytes) -> None:
-        self._archive, self._data = archive, data
-        self._members = {_part_name(member.filename): member for member in archive.infolist()}
+class _Reader:
+    def __init__(self, package: Package) -> None:
+        self._package = package
+        self._members = {_part_name(member.filename): member for member in package.members}
         self._models: dict[str, Model] = {}
         self._nodes: dict[_Key, Node] = {}
         self._unfilled: list[_Key] = []
-        self._expanded = self._compressed = 0
         self._root = self._root_name()
         self._project = Project(self._note)
 
@@ -67,12 +53,12 @@ class _Package:
     def _note(self, name: str) -> bytes:
         if name not in self._members:
             return b""
-        with self._open(name) as part:
+        with self._package.open(self._members[name]) as part:
             return part.read(ALWAYS_SMALL_BYTES)
 
     def _picture(self, path: str) -> bytes | None:
-        with suppress(Refused), _refusing_broken_zip(self._data):
-            return self._open(_part_name(path)).read()
+        with suppress(Refused):
+            return self._package.read(self._member(_part_name(path)))
         return None
 
     def _node(self, key: _Key) -> Node:
@@ -122,27 +108,17 @@ class _Package:
     def _object(self, key: _Key) -> ModelObject:
         name, number = key
         if name not in self._models:
-            with self._open(name) as part:
+            with self._package.open(self._member(name)) as part:
                 elsewhere = sum(model.triangles for model in self._models.values())
                 self._models[name] = Model(part, elsewhere, self._picture)
         if number not in self._models[name].objects:
             raise Refused(f"broken reference: no object {number!r} in {name}")
         return self._models[name].objects[number]
 
-    def _open(self, name: str) -> IO[bytes]:
-        """Opens a part, within the limits. zipfile yields no more than the size declared."""
+    def _member(self, name: str) -> ZipInfo:
         if name not in self._members:
             raise Refused(f"broken reference: the archive has no part {name!r}")
-        member = self._members[name]
-        if member.flag_bits & 1 or member.compress_type not in (
-            zipfile.ZIP_STORED,
-            zipfile.ZIP_DEFLATED,
-        ):
-            raise Refused("unsupported feature: an encrypted part, or compression but Deflate")
-        self._expanded += member.file_size
-        self._compressed = min(self._compressed + member.compress_size, len(self._data))
-        check_expansion(self._expanded, self._compressed)
-        return self._archive.open(member)
+        return self._members[name]
 
 
 def _volume(volume: Volume, piece: Piece) -> Node:

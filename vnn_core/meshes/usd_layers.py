@@ -4,10 +4,8 @@ The library would open any path that a layer names. So it is never given one: ea
 here, held under an anonymous name, and has its references rewritten to such names.
 """
 
-import io
 import re
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,11 +13,11 @@ from pxr import Sdf, Tf, Usd
 
 from vnn_core.errors import Refused, Unavailable
 from vnn_core.meshes.formats import MAX_SIDE_FILES, check_counts, check_expansion, format_suffix
+from vnn_core.meshes.packages import ZIP, Package
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import utf8
 
 _IN_PACKAGE = re.compile(r"(.+?\.usdz)\[(.+)\]", re.IGNORECASE)
-_ZIP = b"PK\x03\x04"
 
 
 class Layers:
@@ -48,7 +46,7 @@ class Layers:
         return files.find_picture(name)
 
     def _load(self, data: bytes, files: SideFiles) -> Sdf.Layer:
-        if data.startswith(_ZIP):
+        if data.startswith(ZIP):
             first, files = self._package(data)
             data, files = files.read(first), files.beside(first)
         is_binary = data.startswith(b"PXR-USDC")
@@ -71,21 +69,15 @@ class Layers:
     def _package(self, data: bytes) -> tuple[str, SideFiles]:
         """The name of a USDZ's first layer, and its files."""
         if data not in self._packages:
-            try:
-                archive = zipfile.ZipFile(io.BytesIO(data))
-            except (zipfile.BadZipFile, NotImplementedError) as error:
-                raise Refused(f"truncated or malformed USDZ: {error}") from error
-            self._expanded += sum(member.file_size for member in archive.infolist())
-            check_expansion(self._expanded, self._size)
-            names = {SideFiles.of({}).path(name): name for name in archive.namelist()}
+            package = Package(data, "USDZ")
+            self._expanded += sum(member.file_size for member in package.members)
+            check_expansion(self._expanded, self._size)  # of all the packages together
+            names = {SideFiles.of({}).path(one.filename): one for one in package.members}
 
             def member(path: str) -> bytes:
                 if path not in names:
                     raise Refused(f"side file {path!r} is missing from the USDZ package")
-                try:
-                    return archive.read(names[path])
-                except Exception as error:  # zipfile passes on those of each decompressor
-                    raise Refused(f"truncated or malformed USDZ: {error}") from error
+                return package.read(names[path])
 
             layers = [one for one in names if format_suffix(one) in (".usd", ".usda", ".usdc")]
             if not layers:
