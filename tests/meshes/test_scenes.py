@@ -42,6 +42,7 @@ LEFT_OUT = {
     "gzip_a.step.gz": "",
 }
 REFUSED = {"fbx_decimal_comma_a.fbx": "decimal commas", "unfinished_a.stl": "unfinished"}
+[GLB] = [name for name in writers.WRITERS if name.endswith(".glb")]
 OTHERS = {"alpha_cutout_a.glb", "negative_volume_a.3mf", "mixed_up_a.obj", "presupported_a.stl"}
 
 
@@ -110,7 +111,7 @@ def test_a_gzip_bomb_is_refused():
         read_mesh(gzip.compress(bytes(20 << 20)), "a.stl.gz")
 
 
-@pytest.mark.parametrize("name", ["binary.stl", "binary.ply"])
+@pytest.mark.parametrize("name", ["binary.stl", "binary.ply", GLB])
 @pytest.mark.parametrize("share", [0.05, 0.3])
 def test_a_tail_that_was_never_written_is_refused(name, share):
     data = writers.WRITERS[name](*writers.terrain(2000))

@@ -102,6 +102,7 @@ class _Reader:
             raise Refused("malformed: positions do not have three coordinates")
         if faces is None:
             faces = _faces(file, primitive, len(vertices))
+            file.check_written(attributes["POSITION"])
         if any(weights) or skin is not None:
             self._copied_vertices += len(vertices)
             check_counts(vertices=self._copied_vertices)
@@ -154,6 +155,7 @@ def _declared(file: GltfFile, primitive: Json) -> int:
 
 def _faces(file: GltfFile, primitive: Json, vertex_count: int) -> np.ndarray:
     if "indices" in primitive:
+        file.check_written(primitive["indices"])
         corners = file.accessor(primitive["indices"]).ravel()
     else:
         corners = np.arange(vertex_count, dtype=np.int32)

@@ -25,6 +25,7 @@ _COMPONENTS = {
     5126: "<f4",
 }
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_BLANK_ROWS = 6  # two triangles: one may be an exporter's padding
 _MESHOPT_BEST_RATIO = 1024  # four channels that never change take one byte for 256 rows
 # Extensions that the reader implements, then those that leave the geometry as it is.
 _KNOWN_EXTENSIONS = re.compile(
@@ -129,6 +130,18 @@ class GltfFile:
         if index not in self._accessors:
             self._accessors[index] = self._decode(self.get("accessors", index), None)
         return self._accessors[index]
+
+    def check_written(self, index: int) -> None:
+        """Refuses positions or indices that end in zeros, if the rest of their buffer does too."""
+        accessor, rows = self.get("accessors", index), self.accessor(index)
+        if len(rows) < _BLANK_ROWS or rows[-_BLANK_ROWS:].any() or "bufferView" not in accessor:
+            return
+        if _meshopt(view := self.get("bufferViews", accessor["bufferView"])):
+            return
+        start = view.get("byteOffset", 0) + accessor.get("byteOffset", 0)
+        last_row = start + (len(rows) - 1) * rows.strides[0]
+        if not np.frombuffer(self._buffers[view["buffer"]][last_row:], np.uint8).any():
+            raise Refused("unfinished: the end of a buffer was never written")
 
     def _decode(self, accessor: Json, decoded: np.ndarray | None) -> np.ndarray:
         dtype = np.dtype(_COMPONENTS[accessor["componentType"]])
