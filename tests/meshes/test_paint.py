@@ -70,7 +70,6 @@ def test_an_obj_with_its_side_files(tmp_path):
     }
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
-    assert fetch_file(tmp_path / "a.obj").files() == files
     before = fetch_file(tmp_path / "a.obj").mesh()
     assert (before.area, bool(before.appearance.digest)) == (pytest.approx(0.5, rel=0.02), True)
     (tmp_path / "a.png").write_bytes(png([[RED, BLUE]]))

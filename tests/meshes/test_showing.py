@@ -13,7 +13,7 @@ from vnn_core.meshes import formats
 from vnn_core.meshes.materials import Material, Texture
 from vnn_core.meshes.model import Model
 from vnn_core.meshes.reading import read_mesh, read_model
-from vnn_core.meshes.scenes import Node, Scene, affine
+from vnn_core.meshes.scenes import Node, Piece, Scene, affine
 from vnn_core.meshes.side_files import SideFiles
 
 UPRIGHT = (1, 0, 0, 1)  # a quarter turn about X
@@ -47,6 +47,11 @@ def hollow_box(side):
     return [box(side, at=(0, 0, side / 2 - 2)), node_of(inner, at=(0, 0, side / 2 - 2))]
 
 
+def inside_out(node):
+    [piece] = node.pieces
+    return Node(pieces=[Piece(piece.vertices, piece.faces[:, ::-1])], matrix=node.matrix)
+
+
 SURROUNDINGS = {
     "floor": lambda: [sheet(150)],
     "vast floor": lambda: [sheet(50_000)],
@@ -55,6 +60,7 @@ SURROUNDINGS = {
     "floor and wall": lambda: [sheet(600), sheet(600, at=(0, 200, 290), rotation=UPRIGHT)],
     "sweep": lambda: [sweep(300)],
     "ball": lambda: [ball(400)],
+    "ball that faces inwards": lambda: [inside_out(ball(400))],
     "dome and floor": lambda: [half_ball(900), sheet(2500)],
     "dome": lambda: [half_ball(900)],
     "sky box": lambda: [box(3000)],
@@ -76,6 +82,11 @@ OBJECTS = {
     "box with a chair in it": lambda: [chair(), box(500, at=(0, 0, 250))],
     "large crate with walls": lambda: [chair(), *hollow_box(2000)],
     "cupboard with a knob": lambda: [box(200), box(3, at=(0, 98, 0))],
+    "ball with a pocket for a magnet": lambda: [ball(20), inside_out(box(6))],
+    "thin plate with a hole, and a stud": lambda: [
+        node_of(trimesh.creation.annulus(10, 150, 1.5)),
+        box((8, 8, 30), at=(60, 0, 15.75)),
+    ],
     "globe": lambda: [chair(), ball(130, at=(0, 0, 56))],
     "two things far apart": lambda: [chair(), box(30, at=(2000, 0, 0))],
     "a loose screw": lambda: [chair(), box(2, at=(80, 0, 0))],
@@ -117,6 +128,27 @@ def test_a_name_settles_a_doubt():
     assert shown(chair(), disc(250, 2), is_assembly=True).left_out == ()
 
 
+@pytest.mark.parametrize("name", ["SM_PersianRug", "Doormat", "Rug_Material.001_0", "Motherboard"])
+def test_an_object_is_known_by_any_word_of_its_name(name):
+    assert shown(chair(), sheet(300, name)).left_out == ()
+
+
+@pytest.mark.parametrize("name", ["Plane_Material_0", "solid1", "Format"])
+def test_other_words_keep_no_floor(name):
+    assert shown(chair(), sheet(300, name)).left_out
+
+
+def test_a_glass_globe_is_no_sky():
+    assert shown(box(20), ball(50, material=Material(opacity=0.3))).left_out == ()
+
+
+def test_a_wall_is_no_floor_where_the_file_says_what_is_up():
+    door = [sheet(200, scale=(0.45, 1, 1)), box(6, at=(37, 0, 3))]
+    clock = [sheet(300), box((120, 100, 5), at=(55, 45, 4))]
+    assert shown(*door, up="y").left_out == shown(*clock, up="y").left_out == ()
+    assert shown(chair(), sheet(300), up="y").left_out  # many files declare the wrong axis
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -131,7 +163,11 @@ def test_engines_names_hide_an_object_or_a_group(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["USP_Slide", "Chair_col", "Collision sensor", "Rock_LOD2", "Explode1", "Melody_1"]
+    "name",
+    [
+        *("USP_Slide", "Chair_col", "Collision sensor", "Rock_LOD2", "Explode1", "Melody_1"),
+        *("beacon_anti_collision", "AntiCollision"),
+    ],
 )
 def test_other_names_hide_nothing(name):
     assert shown(chair("Chair"), box(150, name)).left_out == ()
@@ -140,6 +176,17 @@ def test_other_names_hide_nothing(name):
 def test_the_best_level_of_detail_stays_whatever_its_number():
     group = Node("Chair", children=[chair("Chair_LOD1"), box(150, "Chair_LOD2")])
     assert_same_surface(shown(group), CLEAN)
+
+
+def test_a_level_of_detail_goes_only_if_a_better_one_shows():
+    for better in (Node("Seat"), Node("Seat_LOD0"), box(9, "Seat_LOD0", hidden="invisible")):
+        group = Node(better.name, children=[better])
+        assert len(shown(group, chair("Seat_LOD1"), box(50, "Desk")).faces) == 116
+
+
+def test_levels_without_a_name_are_their_group_s():
+    desk = Node("Desk", children=[box(50, "LOD0"), box(51, "LOD1")])
+    assert len(shown(desk, Node("Seat", children=[chair("LOD1")])).faces) == 116
 
 
 def test_a_file_that_hides_everything_shows_it():
@@ -162,6 +209,12 @@ def test_alpha_cuts_holes_in_grey_and_keeps_the_texture_in_place(wrap, share):
     x, u = cut.vertices[cut.faces[on_card], 0].ravel(), cut.appearance.uv[on_card, :, 0].ravel()
     assert np.corrcoef(x, u)[0, 1] == pytest.approx(1)
     assert shown(sheet(10, material=Material(texture=texture))).area == 100
+
+
+def test_an_opaque_picture_that_is_its_own_mask_cuts_nothing():
+    """Blender names the colour map as `map_d` too."""
+    texture, mask = (Texture(lambda: png([[(255, 0, 0), (0, 255, 0)]])) for _ in range(2))
+    assert shown(sheet(10, material=Material(texture=texture, mask=mask, cutoff=0.1))).area == 100
 
 
 def test_a_texture_is_not_read_for_grey_views():
@@ -210,6 +263,12 @@ def test_mirrored_and_scaled_copies_are_other_parts():
     nodes += [chair("b", (0, 60, 0), scale=(-1, 1, 1)), chair("b", (0, -60, 0), scale=(1.01,) * 3)]
     assert parts_of(*nodes) == [("a", 2), ("b", 1), ("b (2)", 1)]
     assert parts_of(*nodes, every=False) == []
+
+
+def test_part_numbers_tell_equal_components_apart():
+    names = ["PN-1001", "PN-1002", "bolt:1", "bolt:2"]
+    nodes = [box(5, name, (9 * n, 0, 0)) for n, name in enumerate(names)]
+    assert parts_of(*nodes, is_assembly=True) == [("PN-1001", 1), ("PN-1002", 1), ("bolt", 2)]
 
 
 def test_a_group_is_a_part_and_a_floor_is_not():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -32,7 +32,7 @@ class Fetched:
     side_names: tuple[str, ...]  # what the mesh calls its buffers
     reader: Reader = field(repr=False)
     content_hash: str  # of `contents`
-    _further: dict[str, bytes] = field(default_factory=dict, repr=False)  # side files, by path
+    isolated: bool = False  # no worker stands between a library's crash and the user
 
     @property
     def data(self) -> bytes:
@@ -50,14 +50,9 @@ class Fetched:
         """The distinct components of an assembly, or with `every` of any file that has several."""
         return self._model.parts(every)
 
-    def files(self) -> dict[str, bytes]:
-        """Every file of a mesh by its path, with its materials, textures and referenced parts."""
-        self._model.load_textures()
-        return dict(zip(self.paths, self.contents, strict=True)) | self._further
-
     @cached_property
     def _model(self) -> Model:
-        return read_model(self.data, self.name, SideFiles(self.side_file))
+        return read_model(self.data, self.name, SideFiles(self.side_file), self.isolated)
 
     def views(self, view_shape: tuple[int, ...]) -> np.ndarray:
         """Ready-made views as uint8, resized to grey (V, H, W) or colour (V, H, W, 3)."""
@@ -81,9 +76,7 @@ class Fetched:
         """Read a further file that the mesh names, such as a texture."""
         if name in self.side_names:
             return self.contents[1 + self.side_names.index(name)]
-        path, data = _read_side_file(self.reader, self.paths[0], name)
-        self._further[path] = data
-        return data
+        return _read_side_file(self.reader, self.paths[0], name)[1]
 
 
 def fetch(record: ShapeRecord, reader: Reader) -> Fetched:
@@ -106,7 +99,8 @@ def fetch_file(path: str | os.PathLike[str]) -> Fetched:
         raise Refused(f"a {LITTER}, not a model")
     if not file.is_s3 and not file.entry():
         raise Refused("a folder, not a file") if os.path.isdir(file.path) else Missing()
-    return fetch(ShapeRecord(file.name, (file.name,)), FolderReader(file.parent))
+    fetched = fetch(ShapeRecord(file.name, (file.name,)), FolderReader(file.parent))
+    return replace(fetched, isolated=True)
 
 
 def _read_view(reader: Reader, path: str) -> bytes:

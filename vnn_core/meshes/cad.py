@@ -26,11 +26,10 @@ from OCP.TopoDS import TopoDS, TopoDS_Compound, TopoDS_Iterator, TopoDS_Shape
 from vnn_core.errors import Refused
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.materials import PLAIN, Material
-from vnn_core.meshes.scenes import Node, Piece, placements
+from vnn_core.meshes.scenes import INVISIBLE, Node, Piece, placements
 
 Entity = Any  # a record of the file, as Open CASCADE holds it
 
-HIDDEN = "invisible"
 MILLIMETRES = 1.0  # Open CASCADE converts every file's unit
 
 # How far triangles may be from an edge and from a face, as shares of their component's diagonal.
@@ -76,7 +75,7 @@ class Mesher:
         for face, style in faces:
             (hidden if style.hidden else shown).append((face, style))
             check_counts(instances=len(shown) + len(hidden))
-        unseen = [Node(name, self._pieces(hidden), hidden=HIDDEN)] if hidden else []
+        unseen = [Node(name, self._pieces(hidden), hidden=INVISIBLE)] if hidden else []
         return Node(name, self._pieces(shown), unseen)
 
     def check_whole(self, declared: int) -> None:

@@ -13,10 +13,9 @@ from vnn_core.meshes.dae_file import DaeFile, first, numbers, spelt, tag
 from vnn_core.meshes.dae_materials import Binding, Materials, bindings
 from vnn_core.meshes.dae_surfaces import Surface, surfaces_of
 from vnn_core.meshes.formats import check_counts
-from vnn_core.meshes.scenes import IDENTITY, Node, Piece, Scene, affine, placements
+from vnn_core.meshes.scenes import IDENTITY, INVISIBLE, Node, Piece, Scene, affine, placements
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.skins import in_world
-from vnn_core.meshes.surfaces import INVISIBLE
 from vnn_core.meshes.text import scan_numbers
 
 _UP_AXES: dict[str, Axis] = {"X_UP": "x", "Y_UP": "y", "Z_UP": "z"}

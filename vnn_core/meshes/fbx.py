@@ -12,10 +12,10 @@ from vnn_core.meshes.fbx_materials import Materials
 from vnn_core.meshes.fbx_transforms import Place, geometry_matrix
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.mesh import checked_indices
-from vnn_core.meshes.scenes import Node, Piece, Scene
+from vnn_core.meshes.scenes import INVISIBLE, LOWER_DETAIL, Node, Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.skins import in_world, skinned
-from vnn_core.meshes.surfaces import INVISIBLE, LOWER_DETAIL, Polygons
+from vnn_core.meshes.surfaces import Polygons
 
 _CURVED = ("NurbsSurface", "TrimNurbsSurface", "Nurb", "Nurbs", "Patch")
 

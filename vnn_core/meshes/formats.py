@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 class Format(NamedTuple):
     suffixes: str
     version: int  # raise it when some file of this format reads as another scene
+    may_crash: bool = False  # its library does, on some damaged files
 
 
 # By the module of this package that reads them, with `read(data, side_files) -> Scene`.
@@ -25,11 +26,11 @@ FORMATS = {
     "gltf": Format(".gltf .glb", 2),
     "dae": Format(".dae", 2),
     "fbx": Format(".fbx", 2),
-    "usd": Format(".usd .usda .usdc .usdz", 1),
-    "step": Format(".step .stp .stpz", 3),
-    "iges": Format(".iges .igs", 1),
+    "usd": Format(".usd .usda .usdc .usdz", 1, may_crash=True),
+    "step": Format(".step .stp .stpz", 3, may_crash=True),
+    "iges": Format(".iges .igs", 1, may_crash=True),
 }
-SHOWING_VERSION = 1  # raise it when some scene gives another mesh, whatever its format
+SHOWING_VERSION = 2  # raise it when some scene gives another mesh, whatever its format
 
 READER_OF_SUFFIX = {
     suffix: reader for reader, known in FORMATS.items() for suffix in known.suffixes.split()

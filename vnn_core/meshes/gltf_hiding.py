@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from vnn_core.meshes.gltf_file import GltfFile, Json, extension
-from vnn_core.meshes.surfaces import INVISIBLE, LOWER_DETAIL
+from vnn_core.meshes.scenes import COLLISION, INVISIBLE, LOWER_DETAIL
 
 
 def hidden_nodes(file: GltfFile) -> dict[int, str]:
     """Why each node that is not shown is not, by its index."""
     nodes = file.json["nodes"]
-    hidden = dict.fromkeys(_colliders(file), "a collision mesh")
+    hidden = dict.fromkeys(_colliders(file), COLLISION)
     for index, node in enumerate(nodes):
         if "extensions" not in node:
             continue

@@ -2,18 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
-from vnn_core.meshes.scenes import IDENTITY, Node, Piece, placements
-
-COLLISION, LOWER_DETAIL = "a collision mesh", "a lower level of detail"
+from vnn_core.meshes.scenes import COLLISION, IDENTITY, LOWER_DETAIL, Node, Piece, placements
 
 _MAX_UNSEEN_OPACITY = 0.01
 _MOST_NAMES = 3
 _COLLISION = re.compile(
     r"(?:^|[:|])(?:UCX|MCDCX)_"  # Unreal
     r"|[-_$](?:(?:conv)?colonly|occonly|navmesh|noimp)(?![a-z])"  # Godot
-    r"|(?:^|[-_. :]|(?-i:(?<=[a-z])(?=C)))colli(?:sion|der)s?(?:[-_. ]?(?:mesh|hull|box|\d+))*$",
+    r"|(?:^|[-_. :]|(?-i:(?<=[a-z])(?=C)))(?<!anti)(?<!anti.)colli(?:sion|der)s?"
+    r"(?:[-_. ]?(?:mesh|hull|box|\d+))*$",
     re.IGNORECASE,
 )
 # These begin other names too, so they count only before the name of another object.
@@ -24,24 +23,17 @@ _LEVEL = re.compile(r"(.*?)[-_. ]*(?:(?<![A-Za-z])[Ll]od|(?<![A-Z])LOD|Lod)[-_ ]
 def remove_hidden(root: Node, by_name: bool) -> list[str]:
     """Changes the scene under `root`. Returns what it has lost, in words."""
     nodes = parents_first(root)
-    reasons = {node: node.hidden for node in nodes if node.hidden}
+    reasons = declared = {node: node.hidden for node in nodes if node.hidden}
     if by_name:
-        reasons = _by_name([node for node in nodes if node not in reasons]) | reasons
-    solid, seen = set[Node](), set[Node]()
+        reasons = _by_name(_shown(nodes, declared)) | declared
+    solid = set[Node]()
     for node in reversed(nodes):
         if node.pieces or not solid.isdisjoint(node.children):
             solid.add(node)
     # Exporters get opacity the wrong way round, and people save a file with everything hidden.
-    declared = {node: why for node, why in reasons.items() if node.hidden}
     for hidden, by_opacity in ((reasons, True), (reasons, False), (declared, False), ({}, False)):
-        for node in reversed(nodes):
-            pieces = filter(_is_seen, node.pieces) if by_opacity else node.pieces
-            shows = any(len(piece.faces) for piece in pieces) or not seen.isdisjoint(node.children)
-            if shows and node not in hidden:
-                seen.add(node)
-        if root in seen:
+        if _shown(nodes, hidden, by_opacity):
             break
-        seen.clear()
     else:
         return []
 
@@ -72,6 +64,19 @@ def in_words(what: str, names: Iterable[str]) -> str:
     return f"{what} ({listed}{more})" if distinct else what
 
 
+def _shown(nodes: list[Node], hidden: Container[Node], by_opacity: bool = False) -> list[Node]:
+    """Of `parents_first`, those that show a face or hold one that does."""
+    reached, seen = {nodes[0]}, set[Node]()
+    for node in nodes:
+        if node in reached:
+            reached.update(child for child in node.children if child not in hidden)
+    for node in filter(reached.__contains__, reversed(nodes)):
+        pieces = filter(_is_seen, node.pieces) if by_opacity else node.pieces
+        if any(len(piece.faces) for piece in pieces) or not seen.isdisjoint(node.children):
+            seen.add(node)
+    return [node for node in nodes if node in seen]
+
+
 def _name(node: Node) -> str:
     return node.name or next((child.name for child in node.children), "")
 
@@ -83,9 +88,10 @@ def _is_seen(piece: Piece) -> bool:
 def _by_name(nodes: list[Node]) -> dict[Node, str]:
     """What game engines take for collision meshes and lower levels of detail."""
     named = {node: node.name[:200] for node in nodes if node.name}
-    names = {name.lower() for name in named.values()}
-    levels = {
-        node: (match[1].lower(), int(match[2]))
+    names: set[str | Node] = {name.lower() for name in named.values()}
+    parents = {child: node for node in nodes for child in node.children}
+    levels = {  # a bare "LOD1" is a level of its group
+        node: (match[1].lower() or parents[node], int(match[2]))
         for node, name in named.items()
         if "lod" in name.lower() and (match := _LEVEL.match(name))
     }
@@ -103,7 +109,9 @@ def _by_name(nodes: list[Node]) -> dict[Node, str]:
         if not holders.isdisjoint(node.children):
             holders.add(node)
     # "Chair" is the best level beside "Chair_LOD1", unless it is only the group that holds it.
-    best = {name.lower(): 0 for node, name in named.items() if node.pieces or node not in holders}
+    best: dict[str | Node, int] = {
+        name.lower(): 0 for node, name in named.items() if node.pieces or node not in holders
+    }
     for stem, level in levels.values():
         best[stem] = min(best.get(stem, level), level)
     return reasons | {node: LOWER_DETAIL for node, (stem, at) in levels.items() if at > best[stem]}

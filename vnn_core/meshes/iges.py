@@ -28,7 +28,7 @@ from vnn_core.meshes import cad
 from vnn_core.meshes.cad import Entity, Style, StyledFace
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.materials import PLAIN, Material
-from vnn_core.meshes.scenes import Node, Scene, affine
+from vnn_core.meshes.scenes import INVISIBLE, Node, Scene, affine
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import utf8
 
@@ -130,7 +130,7 @@ class _Assembly:
             self._nodes[key] = self._node(_name(component), _members(component), key[1])
         if (node := self._nodes[key]) is None:
             raise Refused("malformed: a subfigure contains itself")
-        return Node(children=[node], matrix=matrix, hidden=cad.HIDDEN if style.hidden else None)
+        return Node(children=[node], matrix=matrix, hidden=INVISIBLE if style.hidden else None)
 
     def _placing(self, entity: Entity) -> np.ndarray:
         matrix = cad.matrix(entity.CompoundLocation())

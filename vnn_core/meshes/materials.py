@@ -4,9 +4,10 @@ import hashlib
 import io
 import warnings
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Literal
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Literal, SupportsIndex
 
 import numpy as np
 
@@ -43,6 +44,10 @@ class Texture:
         """RGBA as uint8, top row first. None if the picture is missing, broken or too large."""
         return _decode(bytes(self.data), side) if self.data else None
 
+    def __reduce__(self) -> tuple:
+        """For another process, with the picture's file."""
+        return Texture, (partial(copy, self.data), self.wrap)
+
 
 @dataclass(frozen=True, eq=False)
 class Material:
@@ -55,6 +60,8 @@ class Material:
     def rgba(self, side: int = TEXTURE_SIDE) -> np.ndarray | None:
         """The texture, with the mask as its alpha."""
         pixels = self.texture.pixels(side) if self.texture else None
+        if self.texture and self.mask and self.mask.data == self.texture.data:
+            return pixels  # its alpha is meant, even if it has none
         if not self.mask or (mask := self.mask.pixels(side)) is None:
             return pixels
         from PIL import Image
@@ -63,6 +70,9 @@ class Material:
         pixels = np.full_like(mask, 255) if pixels is None else pixels.copy()
         pixels[..., 3] = alpha.resize(pixels.shape[1::-1], Image.Resampling.BILINEAR)
         return pixels
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple:
+        return "PLAIN" if self is PLAIN else super().__reduce_ex__(protocol)
 
 
 PLAIN = Material()

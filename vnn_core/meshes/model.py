@@ -65,11 +65,6 @@ class Model:
                 found.append(Part(thing.name, thing.count, mesh))
         return found if sum(part.count for part in found) > 1 else []
 
-    def load_textures(self) -> None:
-        for material in {piece.material for one in self._objects for piece in one.pieces}:
-            for texture in filter(None, (material.texture, material.mask)):
-                _ = texture.data
-
     def _things(self, every: bool) -> Iterable[Thing]:
         scene, objects, items = self._scene, self._objects, self._root.children
         count = sum(len(one.matrices) for one in objects)
@@ -109,7 +104,7 @@ class Model:
         sizes = [len(piece.faces) * len(one.matrices) for one, piece in pieces]
         piece_of = np.repeat(np.arange(len(pieces), dtype=np.int32), sizes)[kept]
         surroundings = Surroundings(
-            soup.vertices, faces, bodies, np.array(hints, np.int8)[piece_of]
+            soup.vertices, faces, bodies, np.array(hints, np.int8)[piece_of], self._scene.up
         )
         if not (found := surroundings.find(slabs=not self._scene.is_assembly)):
             return flat

@@ -17,7 +17,8 @@ from vnn_core.meshes.hiding import parents_first
 from vnn_core.meshes.scenes import IDENTITY, Node, Piece
 from vnn_core.meshes.soup import Placed, Soup, face_count, placed, world
 
-_COPY_NUMBER = re.compile(r"(?:[ _.:-]+\d+| ?\(\d+\)|<\d+>)$")
+# A longer number after a dash or a space is a part number.
+_COPY_NUMBER = re.compile(r"(?:[ _-]+\d{1,3}|[.:]\d+| ?\(\d+\)|<\d+>)$")
 _MOST_NESTING = 3  # groups round each triangle of the largest scene
 _MOST_COPIES_OF_A_BODY = 50  # on average: beyond that, they are not even compared
 

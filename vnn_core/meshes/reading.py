@@ -6,12 +6,14 @@ import io
 import re
 import zlib
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.formats import (
+    FORMATS,
     MESH_SUFFIXES,
     READER_OF_SUFFIX,
     UNSUPPORTED_FORMATS,
@@ -68,17 +70,21 @@ def read_mesh(data: bytes, name: str, side_files: Mapping[str, bytes] = _NO_SIDE
     return read_model(data, name, SideFiles.of(side_files)).mesh
 
 
-def read_model(data: bytes, name: str, side_files: SideFiles) -> "Model":
+def read_model(data: bytes, name: str, side_files: SideFiles, isolated: bool = False) -> "Model":
     """Reads a file once, for its mesh and its parts. Raises only `Refused`."""
     from vnn_core.meshes.model import Model
 
-    return Model(read_scene(data, name, side_files))
+    return Model(read_scene(data, name, side_files, isolated))
 
 
-def read_scene(data: bytes, name: str, side_files: SideFiles) -> "Scene":
-    """All that a file holds, shown or not."""
+def read_scene(data: bytes, name: str, side_files: SideFiles, isolated: bool = False) -> "Scene":
+    """All that a file holds, shown or not. If `isolated`, a library's crash is a refusal too."""
     data = unpacked(data)
     reader_name = _reader_name(data, name)
+    if isolated and FORMATS[reader_name].may_crash:
+        from vnn_core.meshes.isolation import in_child
+
+        return in_child(partial(read_scene, data, name, side_files))
     read = import_module(f"vnn_core.meshes.{reader_name}").read
     with refusing_malformed():
         return read(data, side_files)

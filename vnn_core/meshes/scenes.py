@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Self, TypeVar
 
@@ -18,6 +20,8 @@ Key = TypeVar("Key", bound=Hashable)
 Corners = Callable[[], np.ndarray | None]
 
 IDENTITY = np.eye(4)
+# Reasons for hiding a node that several formats have.
+INVISIBLE, COLLISION, LOWER_DETAIL = "invisible", "a collision mesh", "a lower level of detail"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,19 @@ class Piece:
 
         uv, colours = some(self.uv), some(self.colours)
         return Piece(self.vertices, self.faces[rows], self.material, uv, colours)
+
+    def __reduce__(self) -> tuple:
+        """For another process, to which the reader that works out its values cannot follow."""
+
+        def ready(values: Corners | None) -> Corners | None:
+            return values and partial(copy, values())
+
+        return Piece, (
+            self.vertices,
+            self.faces,
+            self.material,
+            *map(ready, (self.uv, self.colours)),
+        )
 
 
 @dataclass(eq=False)

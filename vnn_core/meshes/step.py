@@ -19,7 +19,7 @@ from vnn_core.meshes.formats import (
 )
 from vnn_core.meshes.materials import PLAIN, Material
 from vnn_core.meshes.reading import unpacked
-from vnn_core.meshes.scenes import Node, Scene
+from vnn_core.meshes.scenes import INVISIBLE, Node, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.step_file import StepFile, product_name
 from vnn_core.meshes.step_styles import StepStyles
@@ -121,7 +121,7 @@ class _Assembly:
                     own = own.within(self._styles.get(hash(instance), Style()))
                 child = self._node(part, name, outer.material, own.within(Style(forced)).material)
                 at = cad.matrix(instance.Location().Transformation())
-                hidden = cad.HIDDEN if own.hidden or outer.hidden else None
+                hidden = INVISIBLE if own.hidden or outer.hidden else None
                 node.children.append(Node(children=[child], matrix=at, hidden=hidden))
             self._nodes[key, inherited, forced] = node
         return self._nodes[key, inherited, forced]

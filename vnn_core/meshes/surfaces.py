@@ -16,8 +16,6 @@ from vnn_core.meshes.polygons import triangulate
 
 T = TypeVar("T")
 
-INVISIBLE = "invisible"
-LOWER_DETAIL = "a lower level of detail"
 BLEND_CUTOFF = 0.1  # a blended texture has holes where it is this nearly clear
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vnn_core.axes import Axis
 from vnn_core.meshes.bodies import Bodies
 from vnn_core.meshes.materials import Material
 
@@ -17,11 +18,16 @@ _WALL = "wall"  # a backdrop, but only beside other scenery
 _MOST_LARGE_BODIES = 8
 _CORE_SHARE = 0.95  # of the area: what is left over may be specks
 _LEVEL = 0.8  # the mean normal of a rough sheet is at least this long
+_CLOSED = 1e-3  # and that of a closed body at most this
 _SCENERY_NAME = re.compile(
     r"(?i)(?:sm_)?(?:(?:floor|ground|shadow)[ _]?(?:plane|catcher|dis[ck])?|backdrop|background"
-    r"|sky[ _]?(?:box|dome|sphere)?|environment)(?:[\W_]*(?:\d+|mesh|plane|cube|circle|sphere))*"
+    r"|sky[ _]?(?:box|dome|sphere)?|environment)"
+    r"(?:[\W_]*(?:\d++|mesh|material|plane|cube|circle|sphere))*"
 )
-_OBJECT_NAME = re.compile(r"(?i)(?<![a-z])(?:rug|carpet|mat|base|plate|tray|board|table|top|lid)")
+_OBJECT_NAME = re.compile(
+    r"(?i)carpet|plate|tray|board|table|(?:door|floor|place|bath)mat"
+    r"|(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?:rug|mat(?!erial)|base|top|lid)"  # as a word begins
+)
 
 
 class Hint(IntEnum):
@@ -36,7 +42,7 @@ class Hint(IntEnum):
 def hint(name: str, material: Material) -> Hint:
     if _SCENERY_NAME.fullmatch(name):
         return Hint.SCENERY
-    if _OBJECT_NAME.search(name) and "material" not in name.lower():
+    if _OBJECT_NAME.search(name):
         return Hint.OBJECT
     return Hint.SEE_THROUGH if material.cutoff is not None or material.opacity < 1 else Hint.NONE
 
@@ -60,9 +66,15 @@ class _Box(NamedTuple):
 
 class Surroundings:
     def __init__(
-        self, vertices: np.ndarray, faces: np.ndarray, bodies: Bodies, hints: np.ndarray
+        self,
+        vertices: np.ndarray,
+        faces: np.ndarray,
+        bodies: Bodies,
+        hints: np.ndarray,
+        up: Axis | None,
     ) -> None:
-        """`hints` has one for each face."""
+        """`hints` has one for each face. `up` is what the file declares."""
+        self._up = up
         self._vertices, self._faces, self._bodies = vertices, faces, bodies
         self._hints = np.empty(len(bodies.area), hints.dtype)
         self._hints[bodies.of_face] = hints
@@ -89,7 +101,8 @@ class Surroundings:
             near = self._near(rest)
             judged = map(partial(self._kind, thing=self._box(rest[near])), large)
             kinds = np.array(list(takewhile(bool, judged)), str)
-            has_two_walls = (kinds == BACKDROP).sum() > 1  # as a container has
+            shells = large[: len(kinds)][kinds == BACKDROP]
+            has_two_walls = len(shells) > 1 or self._is_hollow(shells, rest[near])  # a container
             only_walls = count and (kinds == _WALL).all()
             if len(kinds) == count and not has_two_walls and not only_walls:
                 floor = np.concatenate([large[kinds == FLOOR], others[is_crumb]])
@@ -127,6 +140,13 @@ class Surroundings:
             near = reached
         return near
 
+    def _is_hollow(self, outer: np.ndarray, inner: np.ndarray) -> bool:
+        """Whether `outer` is a solid, and all that lies in it is its cavities."""
+        bodies = self._bodies
+        is_closed = np.linalg.norm(bodies.facing, axis=1) < _CLOSED
+        hollow, solid = is_closed & (bodies.volume < 0), is_closed & (bodies.volume > 0)
+        return bool(solid[outer].any() and hollow[inner].all())
+
     def _fullness(self, body: int) -> float:
         """Its area beside its box's: 1 for a box, a half for a ball or a flat sheet."""
         sides = self._box([body]).sides
@@ -135,7 +155,7 @@ class Surroundings:
     def _may_be_scenery(self, body: int, slabs: bool) -> bool:
         """Scenery is plain: it has no second wall, and is no frame."""
         bodies = self._bodies
-        is_closed = np.linalg.norm(bodies.facing[body]) < 1e-3 and self._box([body]).sides.all()
+        is_closed = np.linalg.norm(bodies.facing[body]) < _CLOSED and self._box([body]).sides.all()
         if is_closed and not slabs and self._hints[body] != Hint.SCENERY:
             return False
         return self._hints[body] != Hint.OBJECT and 0.25 < self._fullness(body) < 1.02
@@ -167,9 +187,18 @@ class Surroundings:
         is_flat = thickness < 1e-3 * width
         if hint == Hint.SCENERY or (hint == Hint.SEE_THROUGH and is_flat):
             return spread > 1.1
+        if self._up and self._up[-1] != "xyz"[up]:  # a door or a dial, unless the file is wrong
+            off_centre = (np.abs(thing.centre - box.centre) / box.sides)[across].max()
+            if off_centre > 0.25 or height < 0.1 * thing.sides.max():
+                return False
         if is_flat or (abs(self._bodies.facing[body, up]) > _LEVEL and thickness < 0.1 * width):
             return spread > 2 and width > height  # a sheet: it has no underside
-        return thickness < min(0.01 * width, 0.1 * height) and width > 4 * thing.sides.max()
+        if not (thickness < min(0.01 * width, 0.1 * height) and width > 4 * thing.sides.max()):
+            return False
+        corners, normals = self._planes(body, box.centre)
+        is_rim = np.abs(normals[:, up]) < 0.5
+        reach = (normals * corners[:, 0]).sum(axis=1)[is_rim]
+        return bool((reach > 0).all() or (reach < 0).all())  # a plate with holes is a part
 
     def _is_sweep(self, body: int, box: _Box, thing: _Box) -> bool:
         """Whether it is a photographer's backdrop: a sheet that is the floor, and rises behind."""
@@ -196,16 +225,24 @@ class Surroundings:
         is_round = self._fullness(body) < 0.7
         faces_inwards = bodies.volume[body] < 0 and np.linalg.norm(bodies.facing[body]) < 0.01
         off_centre = np.abs(thing.centre - box.centre) / box.sides
-        if np.median(box.sides) < (4 if is_round or faces_inwards else 10) * size:
+        is_glass = self._hints[body] == Hint.SEE_THROUGH
+        if (
+            np.median(box.sides)
+            < (4 if (is_round or faces_inwards) and not is_glass else 10) * size
+        ):
             return False
         if np.sort(off_centre)[1] > 0.15 or box.sides.min() < 2 * size:
             return False
-        corners = self._vertices[self._faces[bodies.of_face == body]] - thing.centre
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        corners, normals = self._planes(body, thing.centre)
         is_close = np.abs((normals * corners[:, 0]).sum(axis=1)) < 1.5 * size
         is_ground = (corners.max(axis=1) < 0)[:, 1:] & (np.abs(normals[:, 1:]) > 0.95)
         return not (is_close & ~is_ground.any(axis=1)).any()
+
+    def _planes(self, body: int, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its faces' corners, from `origin`, and their unit normals."""
+        corners = self._vertices[self._faces[self._bodies.of_face == body]] - origin
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        return corners, normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
 def _quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:

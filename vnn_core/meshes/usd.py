@@ -5,10 +5,10 @@ import numpy as np
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused, Unavailable
 from vnn_core.meshes.formats import check_counts
-from vnn_core.meshes.scenes import IDENTITY, Node, Scene
+from vnn_core.meshes.scenes import IDENTITY, INVISIBLE, Node, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.skins import in_world
-from vnn_core.meshes.surfaces import INVISIBLE, groups
+from vnn_core.meshes.surfaces import groups
 
 try:
     from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade, UsdUtils
