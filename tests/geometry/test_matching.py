@@ -120,6 +120,7 @@ def test_a_file_with_no_unit_shares_that_of_a_file_with_the_same_numbers():
     assert "metres" in found.note
     assert verdict(HANDED, turned(HANDED, 0), units=(1000.0, 1.0)).match == "rescaled"
     assert verdict(HANDED, turned(HANDED, 0, scale=25.4), units=(25.4, None)).match == "same"
+    assert verdict(turned(HANDED, 0, scale=0.001), HANDED, units=(None, 1.0)).match == "same"
     assert verdict(HANDED, turned(HANDED, 0, scale=1000)).match == "rescaled"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from vnn_core.geometry.probes import BOX_PLAY, BURIED_PLAY, Probes
+from vnn_core.geometry.probes import BOX_PLAY, BURIED_PLAY, METRE, Probes
 from vnn_core.geometry.records import MOST_PLAY
 
 COPY_PARTNERS = 6
@@ -20,8 +20,9 @@ Pair = tuple[int, int]  # rows, the lower first
 def propose_copies(shapes: Probes, rows: np.ndarray) -> set[Pair]:
     """Among these rows: near in moments and size, or in their boxes where faces may be buried."""
     shapes, found = shapes.take(rows), []
-    # Sizes count as they are stated, and also as the numbers in the files.
-    for units in [1, shapes.unit_mm[:, None]] if np.ptp(shapes.unit_mm) else [1]:
+    # Sizes count as they are stated, and in the other ways that `size_ratio` allows.
+    guesses = [shapes.unit_mm[:, None], np.where(shapes.size_assumed, 1 / METRE, 1)[:, None]]
+    for units in [1, *guesses] if shapes.size_assumed.any() != shapes.size_assumed.all() else [1]:
         points = np.hstack([shapes.moments, np.log(shapes.radius_mm[:, None] / units)])
         boxes = np.log(shapes.size_mm / units + 1e-30) / BOX_PLAY
         boxes = _nearest(np.hstack([boxes, shapes.moments / BURIED_PLAY]), COPY_PARTNERS, 2)

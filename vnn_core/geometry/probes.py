@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 ROUNDING = 2e-5  # between the moments of one mesh, saved twice
 BURIED_PLAY = 0.4  # between those of a part in several bodies and of the same part fused
 BOX_PLAY, OVERLAP = 0.005, 0.1  # the shares by which their sides and volumes may differ
-UNITS = {10.0: "centimetres", 25.4: "inches", 304.8: "feet", 1000.0: "metres"}  # in millimetres
+METRE = 1000.0
+UNITS = {10.0: "centimetres", 25.4: "inches", 304.8: "feet", METRE: "metres"}  # in millimetres
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,19 +90,17 @@ def may_match(first: Probe, second: Probe | Probes) -> np.ndarray:
 def size_ratio(first: Probe, second: Probe | Probes) -> np.ndarray:
     """The second's radius over the first's if the two may be of one size, and else 0.
 
-    An export to a format with no unit keeps the numbers. So where one file declares its unit, and
-    the other has the same numbers, they are taken to share that unit.
+    Where only one file states its unit, the other may be in that unit too, since an export keeps
+    the numbers; or in metres, since no two real parts differ a thousandfold.
     """
     radii = second.radius_mm / first.radius_mm
     lengths = np.asarray(second.size_mm)[..., 0] / first.size_mm[0]
-    in_numbers = np.where(
-        first.size_assumed != second.size_assumed, first.unit_mm / second.unit_mm, 1
-    )
-    near = [
-        (abs(radii * k - 1) < NEAR_SCALE) | (abs(lengths * k - 1) < BOX_PLAY)
-        for k in (1, in_numbers)
-    ]
-    return np.where(near[0], radii, radii * in_numbers * near[1])
+    unsure = np.subtract(second.size_assumed, first.size_assumed, dtype=float)  # 1, 0 or -1
+    ratio = np.zeros_like(radii)
+    for factor in (METRE**unsure, (first.unit_mm / second.unit_mm) ** abs(unsure), 1):
+        is_near = (abs(radii * factor - 1) < NEAR_SCALE) | (abs(lengths * factor - 1) < BOX_PLAY)
+        ratio = np.where(is_near, radii * factor, ratio)
+    return ratio
 
 
 def differ_by_unit(first: Probe, second: Probe) -> bool:
