@@ -20,7 +20,7 @@ RED, GREEN, BLUE = (200, 30, 30), (30, 180, 40), (30, 40, 200)
 def items_of(paths, **columns):
     """Items with no store behind them. Their ids are their paths, unless given."""
     count = len(paths)
-    texts = ("part", "label", "sub_label", "colours")
+    texts = ("part", "label", "sub_label", "colours", "geometry")
     defaults = dict.fromkeys(texts, pa.nulls(count, pa.string())) | {"catalog": ["c"] * count}
     attributes = pa.array(columns.pop("attributes", [None] * count), ATTRIBUTES)
     own = {"id": paths, "content_hash": paths, "path": paths, "attributes": attributes}

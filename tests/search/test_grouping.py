@@ -41,6 +41,11 @@ def test_other_colours_and_parts_are_not_copies():
     assert groups(paths, content_hash=["x"] * 4, **columns) == [[0, 3], [1], [2]]
 
 
+def test_equal_bytes_that_refer_to_other_meshes_are_not_copies():
+    paths = ["a/a.usda", "b/b.usda"]
+    assert groups(paths, content_hash=["x", "x"], geometry=["one", "two"]) == [[0], [1]]
+
+
 def test_many_copies_do_not_crowd_out_other_models():
     found = groups([f"{n}.stl" for n in range(503)], 3, content_hash=["x"] * 500 + list("abc"))
     assert list(map(len, found)) == [500, 1, 1]

@@ -37,7 +37,7 @@ class Example:
     pieces: list[Piece] = field(default_factory=list)
     palette: np.ndarray | None = None  # a stored shape's is read only if a tie needs it
     row: int | None = None  # of a stored shape
-    content: tuple[str, str | None] | None = None  # a file's hash, and that of its colours
+    content: tuple[str, str, str | None] | None = None  # a file's values of `grouping.CONTENT`
     path: str = ""  # as the user gave it
     notes: list[str] = field(default_factory=list)
 
@@ -75,7 +75,11 @@ class Example:
             pieces = [Piece(p.name, p.count, verifier.of_mesh(p.mesh, unit)) for p in file.parts()]
         if up and mesh.up and up != mesh.up:
             notes.append(f"The file says that {mesh.up} is up, but {up} was used, as asked.")
-        content = file.content_hash, mesh.appearance.digest if mesh.appearance else None
+        content = (
+            file.content_hash,
+            mesh.digest,
+            mesh.appearance.digest if mesh.appearance else None,
+        )
         if mesh.appearance and library.has("colours"):
             palette = palette_of(
                 render_views(mesh, RenderRecipe(size=SIDE, colour=True), mesh.up or "z")

@@ -21,6 +21,7 @@ NEARBY = 16  # files of one name, on either side in the catalog, that may be the
 NAMES_FOLLOWED = 8  # of a file's copies, to their other formats
 FILES_KEPT = 1 << 16
 AGREEING_FORMATS = 3
+CONTENT = "content_hash", "geometry", "colours"  # equal bytes may name other layers or materials
 NEAR_GAP = 0.1  # between the signatures of a model with and without a small piece
 
 Kinship = Literal["same", "near"] | None
@@ -60,7 +61,7 @@ class Models:
     def __init__(self, items: pa.Table, kinship: Callable[[int, int], Kinship]) -> None:
         self._items, self._paths, self._kinship = items, items["path"], kinship
         names = pc.utf8_lower(pc.replace_substring_regex(self._paths, f"^.*/|{EXTENSION}", ""))
-        self._copies = _Families(items["content_hash"], items["colours"], items["part"])
+        self._copies = _Families(*items.select([*CONTENT, "part"]).columns)
         self._namesakes = _Families(names, items["part"])
         self._formats = _Families(items["format"]).codes
         self._relatives = lru_cache(FILES_KEPT)(self._find_relatives)

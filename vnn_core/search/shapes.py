@@ -8,7 +8,7 @@ import numpy as np
 from vnn_core.duplicates.usage import held_alone, where_used
 from vnn_core.retrieval.terms import model_name
 from vnn_core.search.examples import Example, Piece
-from vnn_core.search.grouping import shared_start
+from vnn_core.search.grouping import CONTENT, shared_start
 from vnn_core.search.library import Library
 from vnn_core.search.results import Name, Part, Results, Use, rounded_size
 from vnn_core.search.signal import Mask, Ranking, Signal
@@ -78,12 +78,17 @@ class Verified(Likeness):
             ]
 
     def _asked(self) -> list[int]:
-        """The stored shape, or the files with the query's bytes and colours, namesakes first."""
+        """The stored shape, or the files with the query's content, namesakes first."""
         if not self._example.content:
             return [] if self._example.row is None else [self._example.row]
-        (content, colours), items = self._example.content, self._library.index.items
-        rows = np.flatnonzero(equal(items["content_hash"], content) & self._library.is_file)
-        copies = [row for row in rows.tolist() if items["colours"][row].as_py() == colours]
+        content, items = self._example.content, self._library.index.items
+        rows = np.flatnonzero(equal(items["content_hash"], content[0]) & self._library.is_file)
+        upgraded = content[0], None, None  # until a store's next job, it knows only the bytes
+        copies = [
+            row
+            for row in rows.tolist()
+            if tuple(items[column][row].as_py() for column in CONTENT) in (content, upgraded)
+        ]
         own = Path(self._example.path).parts[::-1]
         return sorted(
             copies, key=lambda row: -shared_start(own, items["path"][row].as_py().split("/")[::-1])
