@@ -19,6 +19,7 @@ from vnn_core.search.signal import Ranking
 from vnn_core.store.parquet import DataFile, RowRef
 from vnn_core.store.releases import Release, require_release
 from vnn_core.store.store import Store
+from vnn_core.text import counted
 
 SHAPES_PER_FILE = 8192
 QUERIES_AT_ONCE = 512
@@ -32,7 +33,8 @@ def neighbours(
 ) -> Summary:
     """Write each shape's nearest other shapes to the `neighbours` table."""
     release = _update(run, k)
-    return run.summary(f"{run.store.neighbours.folder}: {k} neighbours of {release.shapes} shapes")
+    written = f"{counted(k, 'neighbour[s]')} of {counted(release.shapes, 'shape[s]')}"
+    return run.summary(f"{run.store.neighbours.folder}: {written}")
 
 
 def refresh_neighbours(run: Run) -> None:

@@ -21,6 +21,7 @@ from vnn_core.store.registry import StoredModel
 from vnn_core.store.releases import Release, current_release, switch
 from vnn_core.store.shape_rows import read_items, shape_files
 from vnn_core.store.store import Store
+from vnn_core.text import counted
 
 
 def publish_shapes(run: Run, recipe: Recipe) -> Release:
@@ -86,4 +87,5 @@ def _say_classes(plan: PhotoPlan, classes: tuple[str, ...]) -> None:
     known = set(map(class_key, plan.model.spec.classes))
     others = [name for name in classes if name not in known]
     note = f"; the model has no shapes labelled {', '.join(others)}" if others else ""
-    say(f"learnt from {len(plan.examples)} photos of {len(classes)} classes{note}")
+    photos = counted(len(plan.examples), "photo[s]")
+    say(f"learnt from {photos} of {counted(len(classes), 'class[es]')}{note}")
