@@ -20,7 +20,7 @@ SAMPLES, PARTS_SHOWN = 24, 8
 COLUMNS = [
     *("catalog", "id", "position", "path", "status", "error", "label", "split", "content_hash"),
     *("format", "size_mm", "size_assumed", "colours", "parts", "left_out"),
-    *("up", "given_up", "declared_up"),
+    *("up", "given_up", "declared_up", "geometry"),
 ]
 
 
