@@ -145,6 +145,18 @@ def test_3mf_colours_and_textures():
     assert_uv_is_xy(read(b'pid="7" p1="0" p2="1" p3="2"', b'pid="7" p1="0" p2="2" p3="3"'))
 
 
+def test_a_3mf_object_may_be_clear_triangle_by_triangle():
+    clear = writers.mesh_3mf(SQUARE + 1, HALVES).replace(
+        b"<triangle ", b'<triangle pid="5" p1="0" '
+    )
+    objects = b'<basematerials id="5"><base displaycolor="#FF000000"/></basematerials>'
+    objects += b'<object id="2">%b</object>' % writers.mesh_3mf(SQUARE, HALVES)
+    objects += b'<object id="3" name="film">%b</object><object id="1"><components>' % clear
+    objects += b'<component objectid="2"/><component objectid="3"/></components></object>'
+    mesh = read_mesh(writers.package_3mf(writers.model_3mf(objects)), "a.3mf")
+    assert (mesh.area, mesh.left_out) == (1, ("fully transparent (film)",))
+
+
 def test_a_bambu_project_with_names_filaments_and_a_negative_part():
     def block(number, sides, kind=b"model"):
         mesh = trimesh.creation.box(sides)

@@ -93,7 +93,7 @@ class WithZips(Source):
         return self.outer.read(path) if outermost(path) == path else super().read(path)
 
     def _stamp(self, path: str) -> str | None:
-        return (super() if INSIDE in path else self.outer)._stamp(path)
+        return super()._stamp(path) if INSIDE in path else self.outer._stamp(path)
 
 
 @dataclass

@@ -66,7 +66,9 @@ class Palette:
             self._take_top_layer(properties, rows)
             is_textured[rows] = "texid" in self._group(properties[rows[0], 0]).attributes
         base = piece.material.colour
-        whole = Piece(piece.vertices, piece.faces, colours=partial(self._colours, properties, base))
+        material = Material(opacity=0) if self._is_clear(properties, piece.material) else PLAIN
+        colours = partial(self._colours, properties, base)
+        whole = Piece(piece.vertices, piece.faces, material, colours=colours)
         pieces = [whole.only(np.flatnonzero(~is_textured)) if is_textured.any() else whole]
         for rows in self._by_group(properties):
             if is_textured[rows[0]]:
@@ -74,6 +76,14 @@ class Palette:
                 uv = partial(self._values, properties[rows])
                 pieces.append(Piece(piece.vertices, piece.faces[rows], material, uv))
         return pieces
+
+    def _is_clear(self, properties: np.ndarray, base: Material) -> bool:
+        """Whether no face has a material that can be seen."""
+
+        def is_clear(group: int, index: int) -> bool:
+            return not (base if group < 0 else self.plain(str(group), str(index))).opacity
+
+        return all(is_clear(group, index) for group, index in properties[:, :2])
 
     def _group(self, number: int) -> _Group:
         return self._groups.get(str(number)) or _Group({})

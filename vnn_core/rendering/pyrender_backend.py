@@ -15,7 +15,6 @@ from vnn_core.meshes.appearance import Appearance, Picture
 from vnn_core.rendering import lighting, raster
 from vnn_core.rendering.cameras import DISTANCE
 from vnn_core.rendering.framing import Framing
-from vnn_core.rendering.surfaces import normals_and_areas
 from vnn_core.rendering.textures import solid_texels
 
 Shots = Iterable[tuple[np.ndarray, Framing]]
@@ -87,7 +86,8 @@ def _draw(
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     pyrender, renderer = _start()
     renderer.viewport_width = renderer.viewport_height = size
-    normals = normals_and_areas(corners)[0]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
     uv, picture_of = np.zeros_like(corners[..., :2]), np.full(len(corners), -1)
     pictures: list[Picture | None] = [None]
     if appearance:
