@@ -5,7 +5,7 @@ from vnn_core.store.examples import examples_of
 
 def shape(content, label, split="train", validation=False, key=None):
     row = {"catalog": "c", "content_hash": content, "key": key or content, "label": label}
-    return row | {"split": split, "validation": validation}
+    return row | {"split": split, "validation": validation, "format": "off", "geometry": ""}
 
 
 def test_no_copy_of_a_test_or_validation_shape_is_trained_on():

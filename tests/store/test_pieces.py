@@ -19,7 +19,9 @@ from vnn_core.errors import Forbidden
 from vnn_core.geometry.records import METHOD
 from vnn_core.meshes import formats
 from vnn_core.service.downloads import Downloads
+from vnn_core.store.examples import examples_of
 from vnn_core.store.shape_rows import readable_items, readable_shapes
+from vnn_core.store.shapes import conflicts
 from vnn_core.store.store import Store
 
 PLATE, PEG = (40, 30, 2), (3, 3, 10)
@@ -224,3 +226,20 @@ def test_a_manifests_units_and_attributes_change_for_nothing_and_are_exported(pa
         ("8", 3, "True", ""),
     ]
     assert vnn.export(parts.uri, str(tmp_path / "e.parquet")).shapes == 2
+
+
+def test_equal_usd_layers_that_name_different_shapes_are_no_copies(parts):
+    """A kit has one such wrapper in each asset's folder."""
+    rows = "path,label\n"
+    for number in range(12):
+        (folder := parts.source / str(number)).mkdir()
+        (folder / "asset.usda").write_text("#usda 1.0\n(subLayers = [@./geo.usda@])\n")
+        cube = f'#usda 1.0\ndef Cube "a" {{\ndouble size = {number + 1}\n}}\n'
+        (folder / "geo.usda").write_text(cube)
+        rows += f"{number}/asset.usda,{'ab'[number % 2]}\n"
+    (manifest := parts.source / "kit.csv").write_text(rows)
+    vnn.render(str(manifest), parts.uri, up="z", preset="tiny")
+    store = Store.open(parts.uri)
+    assert conflicts(store.shapes.read()) == []
+    assert set((shapes := readable_shapes(store))["split"].to_pylist()) == {"train", "test"}
+    assert examples_of(shapes).can_train

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from vnn_core.store.columns import among, equal
+from vnn_core.store.shape_rows import identities
 
 
 class Example(NamedTuple):
@@ -49,8 +50,9 @@ class Examples:
 def examples_of(shapes: pa.Table) -> Examples:
     """A copy of a test shape is never used, and a copy of a validation shape never trained on."""
 
+    hashes, keys = identities(shapes), shapes["key"]
+
     def copies_of(rows: np.ndarray) -> np.ndarray:
-        hashes, keys = shapes["content_hash"], shapes["key"]
         return among(hashes, hashes.filter(rows)) | among(keys, keys.filter(rows))
 
     labels, validating = shapes["label"], np.asarray(shapes["validation"].fill_null(False), bool)

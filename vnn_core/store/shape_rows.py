@@ -59,6 +59,13 @@ def whole_files(items: pa.Table) -> pa.Table:
     )
 
 
+def identities(rows: pa.Table) -> Column:
+    """Equal for identical files. The bytes of a USD file may only name the layers beside it."""
+    is_layered = pc.starts_with(rows["format"], "usd")
+    geometry = pc.if_else(is_layered, rows["geometry"], "").fill_null("")
+    return pc.binary_join_element_wise(rows["content_hash"], geometry, "")
+
+
 def part_count(rows: pa.Table) -> int:
     return int(pc.sum(pc.list_value_length(rows["parts"])).as_py() or 0)
 

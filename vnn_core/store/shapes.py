@@ -30,7 +30,7 @@ from vnn_core.store.columns import (
 from vnn_core.store.held import Held
 from vnn_core.store.keys import reading_version
 from vnn_core.store.schemas import ATTRIBUTES
-from vnn_core.store.shape_rows import CatalogRows, in_order, readable
+from vnn_core.store.shape_rows import CatalogRows, identities, in_order, readable
 from vnn_core.store.sizes import rescaled, units_of
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
@@ -43,7 +43,7 @@ DECIDED = [
     *("label", "sub_label", "split", "validation", "attributes", "given_up", "uri", "position"),
     *("unit_mm", "size_assumed"),
 ]
-DECIDING = ["id", "status", "content_hash", "unit_declared", "geometry"]
+DECIDING = ["id", "status", "content_hash", "format", "unit_declared", "geometry"]
 
 
 class Outcome(NamedTuple):
@@ -196,7 +196,7 @@ class ShapeUpdate:
         listed = self._listed.take(places(rows["id"], self._listed["id"]))
         splits = listed["split"].to_numpy(zero_copy_only=False).copy()
         validation, ok = np.full(len(rows), None), equal(rows["status"], "ok")
-        hashes = rows["content_hash"].filter(ok).to_numpy().tolist()
+        hashes = identities(rows).filter(ok).to_numpy().tolist()
         splits[ok] = assigned = assign_splits(hashes, splits[ok].tolist())
         validation[ok] = [
             split == "val" or (split == "train" and is_validation(content_hash))
@@ -240,6 +240,7 @@ def unreadable(rows: pa.Table) -> list[str]:
 
 def conflicts(rows: pa.Table) -> list[str]:
     """A line for each set of identical files whose labels or splits differ."""
+    rows = with_columns(rows, content_hash=identities(rows))
     rows = rows.select(["id", "content_hash", "label", "split", "catalog", "position"])
     hashes, counts = pc.value_counts(rows["content_hash"].drop_null()).flatten()
     twins = rows.filter(among(rows["content_hash"], hashes.filter(pc.greater(counts, 1))))
