@@ -80,6 +80,10 @@ OBJECTS = {
         box((20, 20, 70), at=(0, 0, 35)),
     ],
     "box with a chair in it": lambda: [chair(), box(500, at=(0, 0, 250))],
+    "gift box with a ring in it": lambda: [
+        box((20, 20, 6), at=(0, 0, 4)),
+        box(250, at=(0, 0, 125)),
+    ],
     "large crate with walls": lambda: [chair(), *hollow_box(2000)],
     "cupboard with a knob": lambda: [box(200), box(3, at=(0, 98, 0))],
     "ball with a pocket for a magnet": lambda: [ball(20), inside_out(box(6))],

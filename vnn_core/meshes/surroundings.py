@@ -228,7 +228,7 @@ class Surroundings:
         is_glass = self._hints[body] == Hint.SEE_THROUGH
         if (
             np.median(box.sides)
-            < (4 if (is_round or faces_inwards) and not is_glass else 10) * size
+            < (4 if (is_round or faces_inwards) and not is_glass else 20) * size
         ):
             return False
         if np.sort(off_centre)[1] > 0.15 or box.sides.min() < 2 * size:
