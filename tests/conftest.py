@@ -28,6 +28,20 @@ def wait_for_port(port, seconds=120):
     raise TimeoutError(f"nothing listens on port {port}")
 
 
+# Two processes share the tests. One makes the stores that many tests share, and the other has these.
+WITHOUT_STORES = {
+    *("catalogs", "gate", "geometry", "gpu", "meshes", "metrics", "operations", "poses"),
+    *("rendering", "retrieval", "s3", "training"),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        apart = item.path.parent.name in WITHOUT_STORES and "trained_store" not in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("apart" if apart else "stores"))
+
+
 S3_PORT = free_port()
 # Set before any client or Ray worker exists, so none can reach another S3 or a metadata address.
 for name in [name for name in os.environ if name.startswith(("AWS_", "VNN_STORE", "RAY_ADDRESS"))]:

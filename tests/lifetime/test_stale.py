@@ -134,10 +134,11 @@ def test_neighbours_never_name_a_removed_shape(plain, command):
 @pytest.mark.parametrize("damage", ["emptied", "one bit"])
 def test_a_damaged_file_is_reported_and_made_again(plain, tmp_path, pattern, damage):
     _, store = plain
-    hits, [file] = vnn.Searcher(store).search(CHAIR), (tmp_path / "store").glob(pattern)
-    data = np.fromfile(file, np.uint8)
-    data[-len(data) // 3] ^= 64
-    file.write_bytes(data.tobytes() if damage == "one bit" else b"")
+    hits = vnn.Searcher(store).search(CHAIR)
+    for file in (tmp_path / "store").glob(pattern):
+        data = np.fromfile(file, np.uint8)
+        data[-len(data) // 3] ^= 64
+        file.write_bytes(data.tobytes() if damage == "one bit" else b"")
     for read in (lambda: vnn.status(store), lambda: vnn.Searcher(store).search(CHAIR)):
         with pytest.raises(vnn.VnnError, match="damaged"):
             read()
