@@ -28,7 +28,7 @@ def wait_for_port(port, seconds=120):
     raise TimeoutError(f"nothing listens on port {port}")
 
 
-# Two processes share the tests. One makes the stores that many tests share, and the other has these.
+# Two processes share the tests. One makes the stores that many tests use, and the other has these.
 WITHOUT_STORES = {
     *("catalogs", "gate", "geometry", "gpu", "meshes", "metrics", "operations", "poses"),
     *("rendering", "retrieval", "s3", "training"),
