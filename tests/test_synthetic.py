@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from vnn_core.location import Location
-from vnn_core.synthetic import CLASSES, make_shape, off_bytes, write_catalog
+from vnn_core.meshes.reading import read_mesh
+from vnn_core.synthetic import CLASSES, lifelike_off, make_shape, off_bytes, write_catalog
 
 
 def contents(folder):
@@ -21,6 +22,13 @@ def test_shapes_are_sound_varied_and_stand_on_the_floor(label):
         width, _, height = np.ptp(vertices, axis=0)
         proportions.append(height / width)
     assert max(proportions) > 1.3 * min(proportions)
+
+
+def test_a_lifelike_shape_is_the_plain_one_in_colour_and_millimetres():
+    vertices, _ = make_shape("chair", np.random.default_rng(0))
+    mesh = read_mesh(lifelike_off("chair", np.random.default_rng(0)), "chair.off")
+    assert np.allclose(mesh.dimensions, 1000 * np.ptp(vertices, axis=0))
+    assert mesh.appearance
 
 
 def test_off_bytes_hold_the_exact_mesh():

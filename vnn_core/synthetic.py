@@ -174,6 +174,15 @@ def _gear(rng: Generator) -> list[Mesh]:
     return [wheel, _lathe([(hub, thickness), (hub, top), (bore, top), (bore, thickness)])]
 
 
+def _fastener(rng: Generator) -> list[Mesh]:
+    """A bolt or a nut. They look unlike, so only training can tell that they are one class."""
+    bore, head, length = rng.uniform((0.25, 0.3, 1.2), (0.32, 0.5, 3.5))
+    if rng.random() < 0.5:
+        return [_lathe([(bore, 0), (0.5, 0), (0.5, head), (bore, head), (bore, 0.01)], 6)]
+    cap = _lathe([(0.5, length), (0.5, length + head)], 6)
+    return [_lathe([(0.8 * bore, 0), (bore, 0.06), (bore, length)]), cap]
+
+
 _BUILDERS: dict[str, Callable[[Generator], list[Mesh]]] = {
     "chair": _chair,
     "table": _table,
@@ -185,11 +194,30 @@ _BUILDERS: dict[str, Callable[[Generator], list[Mesh]]] = {
     "gear": _gear,
 }
 CLASSES = tuple(_BUILDERS)
+_BUILDERS["fastener"] = _fastener
+DEMO_CLASSES = tuple(_BUILDERS)
+_MILLIMETRES = {"mug": 100, "bottle": 250, "airplane": 150, "gear": 40, "fastener": 15}  # or metres
+_FRAMES = ((176, 124, 78), (112, 76, 52), (222, 190, 144), (72, 76, 86))
+_PAINTS = ((214, 72, 58), (58, 118, 206), (70, 156, 106), (238, 182, 62), (52, 160, 168))
 
 
 def make_shape(label: str, rng: Generator) -> Mesh:
     """A random member of one of `CLASSES`."""
+    return _joined(_BUILDERS[label](rng))
+
+
+def lifelike_off(label: str, rng: Generator) -> bytes:
+    """The shape that `make_shape` gives, in millimetres, with its broadest parts painted."""
     parts = _BUILDERS[label](rng)
+    frame, paint = rng.choice(_FRAMES), rng.choice(_PAINTS)
+    breadths = np.array([np.sort(np.ptp(vertices, axis=0))[1] for vertices, _ in parts])
+    colours = np.where((breadths > 0.4 * breadths.max())[:, None], paint, frame)
+    vertices, faces = _joined(parts)
+    painted = np.c_[faces, colours.repeat([len(faces) for _, faces in parts], axis=0)]
+    return off_bytes(vertices * _MILLIMETRES.get(label, 1000), painted)
+
+
+def _joined(parts: list[Mesh]) -> Mesh:
     starts = np.cumsum([0] + [len(vertices) for vertices, _ in parts[:-1]])
     vertices = np.vstack([vertices for vertices, _ in parts])
     faces = np.vstack([faces + start for (_, faces), start in zip(parts, starts, strict=True)])
@@ -198,14 +226,19 @@ def make_shape(label: str, rng: Generator) -> Mesh:
 
 
 def off_bytes(vertices: np.ndarray, faces: np.ndarray) -> bytes:
+    """A face is three corners, and perhaps its colour."""
     lines = ["OFF", f"{len(vertices)} {len(faces)} 0"]
     lines += [f"{x:.9g} {y:.9g} {z:.9g}" for x, y, z in vertices.tolist()]
-    lines += [f"3 {a} {b} {c}" for a, b, c in faces.tolist()]
+    lines += [" ".join(map(str, [3, *face])) for face in faces.tolist()]
     return "\n".join([*lines, ""]).encode()
 
 
 def write_catalog(
-    folder: Location, per_class: int = 16, classes: Sequence[str] = CLASSES, seed: int = 0
+    folder: Location,
+    per_class: int = 16,
+    classes: Sequence[str] = CLASSES,
+    seed: int = 0,
+    lifelike: bool = False,
 ) -> int:
     """Write `<class>/<train|test>/<class>_0001.off` and so on, every fourth as test; count them.
 
@@ -216,5 +249,6 @@ def write_catalog(
             rng = np.random.default_rng([seed, zlib.crc32(label.encode()), number])
             split = "train" if number % 4 else "test"
             file = folder / f"{label}/{split}/{label}_{number:04d}.off"
-            file.write_bytes(off_bytes(*make_shape(label, rng)))
+            data = lifelike_off(label, rng) if lifelike else off_bytes(*make_shape(label, rng))
+            file.write_bytes(data)
     return per_class * len(classes)

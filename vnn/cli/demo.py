@@ -41,8 +41,8 @@ def demo(
     folder = Location.parse(out)
     catalog, store, query = folder / "shapes", folder / "store", folder / "new_chair.off"
     if not query.is_file():
-        say(f"generated {synthetic.write_catalog(catalog)} synthetic shapes in {catalog}")
-        chair = synthetic.make_shape("chair", np.random.default_rng(QUERY_SEED))
-        query.write_bytes(synthetic.off_bytes(*chair))
-    summary = run(catalog.uri, store.uri, "demo", "z", preset=preset, confirm=True)
+        count = synthetic.write_catalog(catalog, classes=synthetic.DEMO_CLASSES, lifelike=True)
+        say(f"generated {count} synthetic shapes in {catalog}")
+        query.write_bytes(synthetic.lifelike_off("chair", np.random.default_rng(QUERY_SEED)))
+    summary = run(catalog.uri, store.uri, "demo", "z", preset=preset, confirm=True, unit="mm")
     return Demo(store.uri, summary, query.uri, Searcher(store.uri).search(query.uri, k=5))
