@@ -1,5 +1,6 @@
 """A real `vnn serve` on loopback, and a promotion that needs no cluster. benchmarks/ uses both."""
 
+import io
 import os
 import re
 import signal
@@ -11,8 +12,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import psutil
 import requests
+from PIL import Image
 
 from vnn_core.models.model import Model
 from vnn_core.models.presets import Recipe
@@ -39,12 +42,22 @@ class Server:
     url: str
     process: psutil.Process
     log: Path
+    token: str | None = None  # that is sent with every request
+    certificate: str | None = None
 
     def get(self, path, headers=None, **params):
-        return requests.get(self.url + path, params, headers=headers)
+        return self._request("GET", path, headers, params=params)
 
-    def post(self, path, data=None, headers=None, **params):
-        return requests.post(self.url + path, data, params=params, headers=headers)
+    def post(self, path, data=None, headers=None, files=None, **params):
+        return self._request("POST", path, headers, data=data, files=files, params=params)
+
+    def picture(self, path):
+        return np.asarray(Image.open(io.BytesIO(self.get(path).content)).convert("RGB"), int)
+
+    def _request(self, method, path, headers, **rest):
+        headers = {"Authorization": self.token and f"Bearer {self.token}"} | (headers or {})
+        url, verify = self.url + path, self.certificate or True
+        return requests.request(method, url, headers=headers, verify=verify, **rest)
 
     def workers(self):
         children = self.process.children()

@@ -1,54 +1,12 @@
-"""The search page in a real headless Chromium."""
+"""Searching and browsing on the page, in a real headless Chromium."""
 
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import vnn
+from tests.service.browsers import choose, control, expect_hits
 from tests.service.conftest import HTML, HTML_ID, ORDINARY, TOKEN, new_shape
 from tests.service.servers import serving
 from vnn_core.store.store import Store
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-gpu"])
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test on a script's error, an alert, a breach of the policy or a token in a URL."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    page.on("request", lambda request: TOKEN in request.url and faults.append(request.url))
-    yield page
-    page.close()
-    assert not faults
-
-
-def choose(page, name, data):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Drop or choose").click()
-    chooser.value.set_files({"name": name, "mimeType": "", "buffer": data})
-
-
-def expect_hits(page, hits):
-    """The grid shows these names and scores in order, and its first picture has loaded."""
-    assert hits
-    expect(page.locator(".card .name")).to_have_text([hit["id"].split("/")[-1] for hit in hits])
-    scores = [float(score) for score in page.locator(".card .score").all_text_contents()]
-    assert scores == pytest.approx([hit["score"] for hit in hits], abs=6e-4)
-    expect(page.locator(".card img").first).not_to_have_js_property("naturalWidth", 0)
 
 
 def test_search_by_a_dropped_mesh_then_change_its_axis_and_filter(page, server, store, tmp_path):
@@ -66,8 +24,8 @@ def test_search_by_a_dropped_mesh_then_change_its_axis_and_filter(page, server, 
     page.dispatch_event("#drop", "drop", drag)
     searcher = vnn.Searcher(store)
     expect_hits(page, searcher.search(file, k=48))
-    page.get_by_label("Up axis").select_option("x")
-    page.get_by_label("Label").select_option("chair")
+    control(page, "Up axis").select_option("x")
+    control(page, "Label").select_option("chair")
     expect_hits(page, searcher.search(file, k=48, up="x", label="chair"))
 
 
@@ -77,14 +35,14 @@ def test_search_by_photo(page, server, store):
     choose(page, photo.name, photo.read_bytes())
     expect_hits(page, vnn.Searcher(store).search(photo, k=48))
     expect(page.locator("#query-picture")).not_to_have_js_property("naturalWidth", 0)
-    expect(page.get_by_label("Up axis")).to_be_hidden()
+    expect(control(page, "Up axis")).to_be_hidden()
 
 
 def test_search_by_words_survives_a_reload(page, server):
     page.goto(server.url)
     page.get_by_label("Name or describe a shape").fill("a lamp & its shade")
     page.keyboard.press("Enter")
-    hits = server.get("/api/search/text", words="a lamp & its shade").json()["results"]
+    hits = server.get("/api/search/text", words="a lamp & its shade", k=48).json()["results"]
     assert hits[0]["label"] == "lamp"
     expect_hits(page, hits)
     page.reload()
@@ -95,7 +53,7 @@ def test_turn_download_and_more_like_this_by_keyboard(page, server, store, catal
     page.goto(f"{server.url}/#catalog=shapes&label=table")
     expect(page.locator(".card")).to_have_count(16)
     shape = page.locator(".card").first.get_attribute("title")
-    page.get_by_label("Label").focus()
+    page.get_by_role("button", name="More filters").focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#views img")).to_have_count(12)
@@ -133,7 +91,7 @@ def test_markup_in_labels_and_names_stays_text_and_fits_a_phone(page, server):
 
     page.set_viewport_size({"width": 340, "height": 700})
     page.goto(server.url)
-    page.get_by_label("Label").select_option(HTML)
+    control(page, "Label").select_option(HTML)
     expect(page.locator(".card .label")).to_have_text([f"{HTML} · awkward"])
     expect(page.get_by_role("heading", level=1)).to_have_text(HTML)
     page.locator(".card").click()
@@ -163,9 +121,9 @@ def test_loading_outage_more_and_no_match(page, server):
     expect(page.locator("#notice")).to_contain_text("cannot be reached")
     page.get_by_role("button", name="Try again").click()
     page.get_by_role("button", name="Show more").click()
-    expect(page.locator(".card")).to_have_count(server.get("/api/shapes").json()["total"])
-    page.get_by_label("Label").select_option("table")
-    page.get_by_label("Catalog").select_option("awkward")
+    expect(page.locator(".card")).to_have_count(96)
+    control(page, "Label").select_option("table")
+    control(page, "Catalog").select_option("awkward")
     expect(page.locator("#notice")).to_contain_text("No shapes here")
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.service.servers import wait_for
 from vnn_core.errors import Refused, VnnError
+from vnn_core.service.lending import Borrowed
 from vnn_core.service.workers import Workers
 
 
@@ -30,6 +31,10 @@ def hang(_, started):
 
 def refuse(_):
     raise Refused("no faces")
+
+
+def borrow(_, key):
+    return Borrowed()[key]()
 
 
 def fail_to_load():
@@ -60,6 +65,13 @@ def test_a_hang_is_ended_and_holds_up_nobody_else(tmp_path):
         with pytest.raises(Refused, match="over the limit of 2 seconds"):
             stuck.result()
     assert workers.run(own_state) == other
+
+
+def test_a_worker_borrows_from_the_server_and_outlives_its_errors():
+    workers = Workers(own_pid, 1, 60, lent={"pid": os.getpid})
+    with pytest.raises(KeyError):
+        workers.run(borrow, "nothing")
+    assert workers.run(borrow, "pid") == os.getpid() != workers.run(own_state)
 
 
 def test_a_model_that_cannot_load_is_named():

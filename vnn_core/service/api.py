@@ -1,6 +1,6 @@
 """The routes under /api, but for the searches."""
 
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Annotated
 from urllib.parse import quote
 
@@ -10,9 +10,12 @@ from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from vnn_core.catalogs.names import IMAGE_SUFFIXES
+from vnn_core.duplicates.usage import where_used
 from vnn_core.meshes.formats import MESH_SUFFIXES
 from vnn_core.search.results import rounded_size, shape_of
+from vnn_core.search.signal import Ranking
 from vnn_core.service import replies
+from vnn_core.service.bodies import MAX_FILES
 from vnn_core.service.guard import COOKIE, session_of
 from vnn_core.service.parameters import FILE, Count, Filters, Following, Offset, Stored, binary
 
@@ -21,9 +24,11 @@ router = APIRouter(prefix="/api")
 
 @router.get("/store")
 def overview(live: Following) -> replies.Overview:
+    """The release, its catalogs and fields, and the searches that work on it."""
     reply = replies.Overview(
         failures=len(live.failures),
         max_upload_bytes=live.config.max_upload_bytes,
+        max_upload_files=MAX_FILES,
         mesh_suffixes=sorted(MESH_SUFFIXES),
         photo_suffixes=sorted(IMAGE_SUFFIXES),
     )
@@ -31,6 +36,7 @@ def overview(live: Following) -> replies.Overview:
         reply.release, reply.model = edition.release.release, edition.release.model
         reply.can_search_photos, reply.can_search_text = edition.searcher.can_search_photos, True
         reply.catalogs, reply.fields = edition.catalogs, edition.searcher.filters.names
+        reply.measures = edition.measures
     return reply
 
 
@@ -41,12 +47,9 @@ def browse(
     """Whole files, each by itself."""
     edition = live.require_edition()
     rows = np.flatnonzero(edition.searcher.files_in(edition.searcher.allowed(where=filters)))
-    page = rows[offset : offset + limit]
-    shapes = [
-        replies.Shape(**shape_of(item), thumbnail=edition.picture_path(row))
-        for row, item in zip(page, edition.searcher.items(page), strict=True)
-    ]
-    return replies.Shapes(total=len(rows), shapes=shapes)
+    return replies.Shapes(
+        total=len(rows), shapes=edition.shapes(rows[offset : offset + limit].tolist())
+    )
 
 
 @router.get("/counts")
@@ -58,20 +61,29 @@ def counts(live: Following, filters: Filters, field: str, limit: Count = 100) ->
 
 @router.get("/shape")
 def details(live: Following, shape: Stored) -> replies.Details:
+    """A shape's facts and views, its other files, its parts and where it is used."""
     edition = live.require_edition()
-    [item] = edition.searcher.items([row := shape.row(edition)])
+    searcher, row = edition.searcher, shape.row(edition)
+    [item], is_file = searcher.items([row]), searcher.is_file
+    _, [[_, *others]] = searcher.models.best(lambda _: Ranking.of({row: 1}, 1), 1)
+    after = range(row + 1, len(is_file)) if is_file[row] else ()
+    probe = searcher.verifier.of_row(row) if searcher.has("part") else None
+    uses = where_used(searcher.verifier, probe) if probe else []
     return replies.Details(
         **item | shape_of(item),
         dimensions=rounded_size(item["size_mm"] and np.divide(item["size_mm"], item["unit_mm"])),
         faces=item["triangles"],
         thumbnail=edition.picture_path(row),
         views=[edition.picture_path(row, view) for view in range(edition.view_count)],
+        other_files=edition.shapes(sorted(others)),
+        parts=edition.shapes(list(takewhile(lambda at: not is_file[at], after))),
+        used_in=[use._asdict() for use in uses],
     )
 
 
 @router.get("/file", response_class=Response, responses={200: FILE})
 async def download(request: Request, live: Following, shape: Stored) -> Response:
-    """For a part, the file that holds it."""
+    """A shape's own file; for a part, the file that holds it."""
     edition = live.require_edition()
     name, data = await to_thread.run_sync(
         lambda: edition.downloads.get(edition.searcher.items([shape.row(edition)])[0]),
@@ -88,7 +100,7 @@ def picture(
     view: Annotated[int, Path(ge=0)],
     recipe: Annotated[str | None, Query(description="It only tells caches apart.")] = None,
 ) -> Response:
-    """Take these paths from other replies."""
+    """One view as PNG. Take these paths from other replies."""
     png = live.require_edition().pictures.png(key, view)
     headers = {"Cache-Control": "private, max-age=86400"}
     return Response(png, headers=headers, media_type="image/png")

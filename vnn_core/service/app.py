@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from vnn_core.errors import VnnError
 from vnn_core.search.arguments import NotFound
-from vnn_core.service import api, replies, searches
+from vnn_core.service import api, keeping, replies, searches
 from vnn_core.service.config import ServiceConfig
 from vnn_core.service.guard import Guard, problem
 from vnn_core.service.live import Live, NotReady
@@ -61,7 +61,7 @@ def create_app(store: Store, config: ServiceConfig) -> FastAPI:
     app.add_middleware(Guard, token=config.token.get_secret_value() if config.token else None)
     # This only describes the token; the guard checks it.
     token = [Security(HTTPBearer(auto_error=False))] if config.token else []
-    for router in (searches.router, api.router):
+    for router in (searches.router, keeping.router, api.router):
         app.include_router(
             router,
             responses={code: {"model": replies.Problem} for code in ("4XX", 503)},
@@ -75,6 +75,7 @@ def create_app(store: Store, config: ServiceConfig) -> FastAPI:
 
     @app.get("/health")
     async def health() -> replies.Health:
+        """Whether the current release is served. It needs no token."""
         release = live.edition.release.release if live.edition else None
         if not live.is_current:
             return replies.Health(status="stale", release=release)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from vnn_core.errors import VnnError
 from vnn_core.service.config import ServiceConfig
 from vnn_core.service.edition import Edition
+from vnn_core.service.kept import Kept
 from vnn_core.store.releases import current_release
 from vnn_core.store.store import Store
 
@@ -30,6 +31,7 @@ class Live:
     def __init__(self, store: Store, config: ServiceConfig) -> None:
         self.store, self.config = store, config
         self.edition: Edition | None = None
+        self.kept = Kept()
         self.failures: pa.Table = store.shapes.to_arrow([]).select(FAILURE_COLUMNS)
         self.is_current = True
         self._shapes_version: int | None = None
@@ -71,6 +73,7 @@ class Live:
 
     def _follow(self, stop: threading.Event) -> None:
         while not stop.wait(self.config.poll_seconds * (1 if self.is_current else RETRY_POLLS)):
+            self.kept.forget_old()
             try:
                 self.refresh()
                 self.is_current = True

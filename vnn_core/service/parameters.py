@@ -5,8 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request
 
-from vnn_core.search.arguments import row_of
+from vnn_core.axes import Axis
+from vnn_core.catalogs.units import UNIT_CHOICES
+from vnn_core.search.arguments import NotFound, find, row_of
 from vnn_core.search.filters import conditions
+from vnn_core.searcher import millimetres
 from vnn_core.service.edition import Edition
 from vnn_core.service.live import Live
 
@@ -57,15 +60,30 @@ class _Stored:
 
 
 async def _stored(
-    shape_id: Annotated[str, Query(alias="id")],
+    shape_id: Annotated[str, Query(alias="id", description="A stored shape's id.")],
     id_catalog: Annotated[str | None, Query(description="If several catalogs have the id.")] = None,
     part: Annotated[str | None, Query(description="One part of that file.")] = None,
 ) -> _Stored:
     return _Stored(shape_id, id_catalog, part)
 
 
+def row_named(edition: Edition, like: str) -> int:
+    if (row := find(edition.searcher, like, [])) is None:
+        raise NotFound(f"like: no shape with the id {like!r}")
+    return row
+
+
+async def _unit(
+    unit: Annotated[str | None, Query(description=f"If it declares none: {UNIT_CHOICES}.")] = None,
+) -> float | None:
+    return millimetres(unit)
+
+
+FileName = Annotated[str, Query(description="The file's name. Its extension gives the format.")]
+Up = Annotated[Axis | None, Query(description="The up axis. By default it is worked out.")]
+Unit = Annotated[float | None, Depends(_unit)]
 Following = Annotated[Live, Depends(_live)]
 Filters = Annotated[tuple[str, ...], Depends(_filters)]
 Stored = Annotated[_Stored, Depends(_stored)]
-Count = Annotated[int, Query(ge=1, le=MAX_RESULTS)]
-Offset = Annotated[int, Query(ge=0, le=2**31)]
+Count = Annotated[int, Query(ge=1, le=MAX_RESULTS, description="How many to give.")]
+Offset = Annotated[int, Query(ge=0, le=2**31, description="How many to skip.")]

@@ -1,9 +1,12 @@
 """The JSON that the API returns."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from vnn_core.duplicates.comparison import Side
+from vnn_core.geometry.records import Relation
 from vnn_core.search.results import Match, Part, Use
 
 
@@ -30,10 +33,12 @@ class Overview(BaseModel):
     model: str | None = None
     catalogs: list[CatalogSummary] = []
     fields: list[str] = Field([], description="Those that `where` and `/api/counts` take.")
+    measures: list[str] = Field([], description="Those of the fields that cannot be counted.")
     can_search_photos: bool = False
     can_search_text: bool = False
     failures: int
     max_upload_bytes: int
+    max_upload_files: int
     mesh_suffixes: list[str]
     photo_suffixes: list[str]
 
@@ -72,6 +77,29 @@ class Results(BaseModel):
     results: list[Result]
 
 
+class Upload(BaseModel):
+    id: str
+    name: str
+    kind: Literal["mesh", "photo"]
+    size_mm: list[float] | None
+    size_assumed: bool | None
+    thumbnail: str
+    expires: datetime = Field(description="It goes sooner if the server restarts or needs room.")
+
+
+class Differences(BaseModel):
+    match: Relation | None = Field(description="Null if B cannot stand in for A.")
+    scale: float | None
+    deviation_mm: float
+    note: str | None
+    a: Side
+    b: Side
+    legend: str
+    pictures: list[str] = Field(
+        description="PNGs in base 64, from opposite corners. What only A has is red; B, blue."
+    )
+
+
 class Counts(BaseModel):
     field: str
     values: int = Field(description="How many different ones there are.")
@@ -88,6 +116,9 @@ class Details(Shape):
     left_out: list[str] | None = Field(description="What the file holds, but is not searched.")
     faces: int | None
     views: list[str] = Field(description="The path of each view's PNG.")
+    other_files: list[Shape] = Field(description="The same model in other formats, and copies.")
+    parts: list[Shape] = Field(description="Those of an assembly.")
+    used_in: list[Use] = Field(description="The assemblies and plates that hold it.")
 
 
 class Shapes(BaseModel):

@@ -2,29 +2,46 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile
-from typing import Annotated
+from typing import Annotated, Any
 
-from anyio import to_thread
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 
-from vnn_core.axes import Axis
-from vnn_core.catalogs.units import UNIT_CHOICES
+from vnn_core.catalogs.names import distinct_names
 from vnn_core.errors import VnnError
-from vnn_core.search.arguments import NotFound, find
 from vnn_core.search.examples import Example
 from vnn_core.search.fusion import Words
-from vnn_core.searcher import Clue, millimetres
+from vnn_core.search.results import Hit
+from vnn_core.searcher import Clue
 from vnn_core.service import replies
+from vnn_core.service.bodies import BODY, with_upload
 from vnn_core.service.edition import Edition
 from vnn_core.service.live import Live
-from vnn_core.service.parameters import FILE, Count, Filters, Following, Stored, several
+from vnn_core.service.parameters import (
+    Count,
+    FileName,
+    Filters,
+    Following,
+    Stored,
+    Unit,
+    Up,
+    binary,
+    row_named,
+    several,
+)
+from vnn_core.store.spreadsheets import to_csv
 
-SPOOL_BYTES = 8 << 20  # a larger upload waits for its turn on disk
 MAX_EXAMPLES = 20
+CSV_FIELDS = (
+    *("id", "catalog", "name", "part", "count", "label", "score"),
+    *("match", "scale", "deviation_mm", "match_note", "size_assumed"),
+)
 
 router = APIRouter(prefix="/api/search")
-_UPLOAD = {"requestBody": {"required": True, "description": "The file's bytes.", **FILE}}
+_ANSWER: dict[str, Any] = {
+    "response_model": replies.Results,
+    "responses": {200: binary("text/csv")},
+}
+Answer = replies.Results | Response
 
 
 @dataclass(frozen=True)
@@ -36,19 +53,20 @@ class _Search:
     like: list[str]
     any_size: bool
     every_file: bool
+    csv: bool
 
-    def answer(self, read: Callable[[Edition], Clue] | None = None) -> replies.Results:
+    def answer(self, read: Callable[[Edition], Clue] | None = None) -> Answer:
         """For one query, of what `read` gives, the further examples and the words."""
         edition = self.live.require_edition()
-        searcher, clues = edition.searcher, list[Clue]()
+        searcher = edition.searcher
         allowed = searcher.allowed(where=self.filters)
-        for name in self.like:
-            if (row := find(searcher, name, [])) is None:
-                raise NotFound(f"like: no shape with the id {name!r}")
-            clues.append(Example.stored(searcher, row))
+        clues: list[Clue] = [Example.stored(searcher, row_named(edition, n)) for n in self.like]
         clues += [] if self.words is None else [Words(searcher, self.words)]
         signal = searcher.signal([read(edition), *clues] if read else clues, self.any_size)
         results = searcher.answer(signal, self.k, allowed, self.every_file)
+        if self.csv:
+            headers = {"Content-Disposition": "attachment; filename*=UTF-8''results.csv"}
+            return Response(_sheet(results), headers=headers, media_type="text/csv")
         hits = [
             {**hit, "thumbnail": edition.picture_path(row)}
             for hit, row in zip(results, results.rows, strict=True)
@@ -57,24 +75,21 @@ class _Search:
             release=edition.release.release, **results.as_json() | {"results": hits}
         )
 
-    async def answer_upload(
-        self, request: Request, read: Callable[[Edition, bytes], Clue]
-    ) -> replies.Results:
-        limit = self.live.config.max_upload_bytes
-        too_large = HTTPException(413, f"too large: over the upload limit of {limit:,} bytes")
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise too_large
-        with SpooledTemporaryFile(SPOOL_BYTES) as file:
-            async for chunk in request.stream():
-                if file.tell() + len(chunk) > limit:
-                    raise too_large
-                file.write(chunk)
-            file.seek(0)
-            return await to_thread.run_sync(
-                self.answer,
-                lambda edition: read(edition, file.read()),
-                limiter=request.app.state.uploads,
-            )
+
+def _sheet(hits: list[Hit]) -> bytes:
+    attributes = list(dict.fromkeys(name for hit in hits for name in hit["attributes"]))
+    headings = ["rank", *CSV_FIELDS, "size_mm", "width_mm", "thickness_mm", "other_files"]
+    rows = (
+        [
+            rank,
+            *map(hit.get, CSV_FIELDS),
+            *(hit["size_mm"] or (None, None, None)),
+            "\n".join(hit["files"][1:]),
+            *map(hit["attributes"].get, attributes),
+        ]
+        for rank, hit in enumerate(hits, 1)
+    )
+    return to_csv(distinct_names(headings + attributes), rows)
 
 
 async def _search(
@@ -87,39 +102,49 @@ async def _search(
     ] = None,
     any_size: Annotated[bool, Query(description="Do not rank a nearer size higher.")] = False,
     every_file: Annotated[bool, Query(description="Give a model's files apart.")] = False,
+    csv: Annotated[bool, Query(description="Give the results as CSV.")] = False,
 ) -> _Search:
-    return _Search(live, k, filters, words, like or [], any_size, every_file)
+    return _Search(live, k, filters, words, like or [], any_size, every_file, csv)
 
 
 Search = Annotated[_Search, Depends(_search)]
 
 
-@router.post("/mesh", openapi_extra=_UPLOAD)
+@router.post("/mesh", openapi_extra=BODY, **_ANSWER)
 async def search_by_mesh(
-    request: Request,
-    search: Search,
-    name: Annotated[str, Query(description="The file's name. Its extension gives the format.")],
-    up: Annotated[Axis | None, Query(description="By default it is worked out.")] = None,
-    unit: Annotated[str | None, Query(description=f"If it declares none: {UNIT_CHOICES}.")] = None,
-) -> replies.Results:
-    length = millimetres(unit)
-    return await search.answer_upload(
-        request, lambda edition, data: edition.read_mesh(data, name, up, length)
+    request: Request, search: Search, name: FileName, unit: Unit, up: Up = None
+) -> Answer:
+    """Shapes like a mesh. Nothing of it is kept."""
+    return await with_upload(
+        request, name, lambda sent: search.answer(lambda edition: edition.example(sent, up, unit))
     )
 
 
-@router.post("/photo", openapi_extra=_UPLOAD)
-async def search_by_photo(request: Request, search: Search) -> replies.Results:
-    return await search.answer_upload(request, Edition.read_photo)
+@router.post("/photo", openapi_extra=BODY, **_ANSWER)
+async def search_by_photo(request: Request, search: Search) -> Answer:
+    """Shapes like a photo or a sketch. Nothing of it is kept."""
+    return await with_upload(
+        request, "", lambda sent: search.answer(lambda edition: edition.read_photo(sent.data))
+    )
 
 
-@router.get("/text")
-def search_by_text(search: Search) -> replies.Results:
+@router.get("/upload", **_ANSWER)
+def search_by_kept_upload(
+    search: Search, upload: Annotated[str, Query(description="The id that /api/uploads gave.")]
+) -> Answer:
+    """Shapes like a kept mesh or photo."""
+    return search.answer(lambda edition: edition.clue(search.live.kept.get(upload)))
+
+
+@router.get("/text", **_ANSWER)
+def search_by_text(search: Search) -> Answer:
+    """Shapes that the words name or describe."""
     if search.words is None:
         raise VnnError("words: there are no words to search for")
     return search.answer()
 
 
-@router.get("/shape")
-def search_by_stored_shape(search: Search, shape: Stored) -> replies.Results:
+@router.get("/shape", **_ANSWER)
+def search_by_stored_shape(search: Search, shape: Stored) -> Answer:
+    """Shapes like a stored one, itself included."""
     return search.answer(lambda edition: Example.stored(edition.searcher, shape.row(edition)))

@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -12,16 +13,22 @@ from multiprocessing.process import BaseProcess
 from typing import Any, Generic, TypeVar
 
 from vnn_core.errors import Refused, VnnError
+from vnn_core.service.lending import Borrowed, Errand
 
 State = TypeVar("State")
 Result = TypeVar("Result")
 
 
 class Workers(Generic[State]):
-    """Each process keeps what `prepare()` gives it. They end when this object is dropped."""
+    """Each process keeps what `prepare()` gives it. They end when this object is dropped.
 
-    def __init__(self, prepare: Callable[[], State], count: int, seconds: float) -> None:
-        self._new, self._seconds = partial(_Worker, prepare), seconds
+    A task may reach `lent`, which stays in this process, as `Borrowed()`.
+    """
+
+    def __init__(
+        self, prepare: Callable[[], State], count: int, seconds: float, lent: object = None
+    ) -> None:
+        self._new, self._seconds, self._lent = partial(_Worker, prepare), seconds, lent
         self._idle = deque(self._new() for _ in range(count))
         self._free = threading.Semaphore(count)
         for worker in self._idle:
@@ -35,7 +42,7 @@ class Workers(Generic[State]):
                 if not worker.process.is_alive():  # not this request's doing
                     worker = self._new()
                 worker.wait_until_ready()
-                return worker.run(task, arguments, self._seconds)
+                return worker.run(task, arguments, self._seconds, self._lent)
             finally:
                 if worker.process.is_alive():
                     self._idle.append(worker)
@@ -65,19 +72,30 @@ class _Worker:
             raise ChildProcessError(f"the model could not be loaded: {cause}")
         self._ready = True
 
-    def run(self, task: Callable[..., Result], arguments: tuple, seconds: float) -> Result:
+    def run(
+        self, task: Callable[..., Result], arguments: tuple, seconds: float, lent: object
+    ) -> Result:
+        deadline = time.monotonic() + seconds
         try:
-            self._pipe.send((task, arguments))
-            if not self._pipe.poll(seconds):
-                self._stop()
-                raise Refused(f"too slow: the file took over the limit of {seconds:g} seconds")
-            refusal, result = self._pipe.recv()
-        except (EOFError, OSError):
-            self._stop()
-            raise Refused("the file crashed its reader, or needed too much memory") from None
+            reply = self._exchange((task, arguments), deadline, seconds)
+            while isinstance(reply, Errand):
+                reply = self._exchange(reply.run(lent), deadline, seconds)
+        except BaseException:
+            self._stop()  # it is in the middle of its task
+            raise
+        refusal, result = reply
         if refusal:
             raise Refused(refusal)
         return result
+
+    def _exchange(self, message: object, deadline: float, seconds: float) -> Any:
+        try:
+            self._pipe.send(message)
+            if not self._pipe.poll(max(deadline - time.monotonic(), 0)):
+                raise Refused(f"too slow: the file took over the limit of {seconds:g} seconds")
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            raise Refused("the file crashed its reader, or needed too much memory") from None
 
 
 def _end(process: BaseProcess) -> None:
@@ -87,6 +105,7 @@ def _end(process: BaseProcess) -> None:
 
 def _work(pipe: Connection, prepare: Callable[[], object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    Borrowed.server = pipe
     try:
         state = prepare()
     except (VnnError, OSError) as cause:

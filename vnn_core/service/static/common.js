@@ -4,18 +4,14 @@ export const $ = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  made.append(...children.filter(Boolean));
   return made;
 }
 
-export const fileName = (id) => id.split("/").at(-1) || id;
-
-export const nameOf = (shape) => shape.part ?? shape.name;
-
-export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
-
 export const queryString = (values) =>
-  new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
+  new URLSearchParams(
+    Object.entries(values).flatMap(([name, value]) => [value].flat().filter(Boolean).map((one) => [name, one])),
+  ).toString();
 
 export class Failure extends Error {
   constructor(status, cause) {
@@ -37,3 +33,23 @@ export async function request(path, values = {}, options = {}) {
 }
 
 export const ask = async (...what) => (await request(...what)).json();
+
+// Saves what the server sends. If it refuses, `problem` shows the cause.
+export async function download(button, problem, path, values) {
+  button.ariaBusy = "true";
+  try {
+    const reply = await request(path, values);
+    const name = decodeURIComponent(reply.headers.get("Content-Disposition").split("UTF-8''")[1]);
+    const href = URL.createObjectURL(await reply.blob());
+    element("a", { href, download: name }).click();
+    URL.revokeObjectURL(href);
+  } catch (error) {
+    problem.textContent = error.message;
+  }
+  button.ariaBusy = null;
+}
+
+for (const dialog of document.querySelectorAll("dialog")) {
+  dialog.querySelector(".close").onclick = () => dialog.close();
+  dialog.onpointerdown = (event) => event.target === dialog && dialog.close();
+}

@@ -1,51 +1,76 @@
-// The address after "#" says what is shown, so that Back and bookmarks work.
+// Draws what the address says, and answers the search box.
 
-import { $, Failure, ask, count, element, fileName, nameOf, queryString, request } from "./common.js";
-import { openViewer } from "./viewer.js";
+import { amend, filtersOf, go, link, listOf, place, restoreScroll, search } from "./address.js";
+import { $, ask, request } from "./common.js";
+import { showFilters } from "./filters.js";
+import { clear, notify, setTitle, titleTab } from "./frame.js";
+import { PAGE_SIZE, showFailures, showShapes } from "./lists.js";
+import { showManual } from "./manual.js";
+import { showResults } from "./results.js";
+import "./sketch.js";
+import "./choosing.js";
+import { hideViewer, showViewer } from "./viewer.js";
 
-const PAGE_SIZE = 48;
-const uploads = new Map(); // files cannot go in an address, so a key stands for each
-let store;
+let drawn; // the address of the list that is shown
 let loading;
 
-const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-
-function go(to) {
-  history.pushState(null, "", `#${queryString(to)}`);
-  return render();
-}
-
-function search(query) {
-  const { catalog, label } = place();
-  return go({ ...query, catalog, label });
-}
-
-function searchByFile(file) {
-  if (!file || $("ask").hidden) return;
-  const suffix = file.name.toLowerCase().match(/\.[^.]*$/)?.[0];
-  const isPhoto = store.photo_suffixes.includes(suffix);
-  const upload = Date.now().toString(36);
-  uploads.set(upload, { file, isPhoto, preview: isPhoto && URL.createObjectURL(file) });
-  search({ upload });
-}
+const hasExample = (at) => Boolean(at.upload || at.send || at.like);
+const isSearch = (at) => hasExample(at) || Boolean(at.words);
 
 async function render() {
+  if (link(listOf(place())) !== drawn) {
+    const hadFocus = $("viewer").open || $("grid").contains(document.activeElement);
+    hideViewer();
+    if (!(await showList())) return;
+    if (hadFocus) $("title").focus({ preventScroll: true });
+  }
+  if ($("sign-in").hidden) showViewer(place());
+  titleTab();
+}
+
+async function showList() {
   loading?.abort();
   const { signal } = (loading = new AbortController());
   const at = place();
-  $("viewer").close();
-  for (const id of ["notice", "sign-in", "failures", "more", "query-picture"]) $(id).hidden = true;
-  $("failure-rows").replaceChildren();
-  $("notes").textContent = "";
-  $("grid").replaceChildren(...Array.from({ length: 12 }, () => element("li", { className: "wait" })));
-  await guarded(signal, async () => {
-    store = await ask("store", {}, { signal });
-    showControls(at);
-    if (at.failures) await showFailures(at, signal);
-    else if (!store.release) notify("Nothing to search yet", "Add a catalog with “vnn run” or “vnn embed”.", true);
-    else if (at.upload || at.words || at.like) await showResults(at, signal);
-    else await showShapes(at, signal);
+  drawn = null;
+  clear();
+  const worked = await guarded(signal, async () => {
+    const store = at.api ? {} : await ask("store", {}, { signal });
+    showControls(at, store, signal);
+    await load(at, store, signal);
   });
+  if (signal.aborted) return false;
+  drawn = worked ? link(listOf(place())) : null;
+  restoreScroll();
+  return true;
+}
+
+// Shows the list up to the length that the address gives. `from` of its entries are there already.
+async function load(at, store, signal, from = 0) {
+  const to = Math.max(parseInt(at.n) || 0, PAGE_SIZE);
+  if (at.api) return showManual(signal);
+  if (!at.failures && !store.release) {
+    setTitle("Nothing to search yet");
+    return notify("Nothing to search yet", "Add a catalog with “vnn run” or “vnn embed”.", { choices: [RETRY] });
+  }
+  const show = at.failures ? showFailures : isSearch(at) ? showResults : showShapes;
+  $("more").hidden = !(await show(at, store, signal, from, to));
+  $("more").onclick = () => {
+    $("more").hidden = true;
+    guarded(signal, () => loadMore(store, signal, to));
+  };
+}
+
+async function loadMore(store, signal, shown) {
+  amend({ n: shown + PAGE_SIZE });
+  await load(place(), store, signal, shown);
+  const now = await ask("store", {}, { signal });
+  if (now.release !== store.release || now.failures !== store.failures) {
+    showStore(place(), now, signal);
+    await load(place(), now, signal);
+    $("status").append(" · refreshed, as the catalogs have changed");
+  }
+  document.querySelectorAll("#grid .card")[shown]?.focus();
 }
 
 // Runs one load, and shows its failure unless a newer load has taken over.
@@ -53,213 +78,86 @@ async function guarded(signal, load) {
   $("grid").ariaBusy = "true";
   try {
     await load();
+    return true;
   } catch (error) {
-    if (signal.aborted) return;
+    if (signal.aborted) return false;
     $("status").textContent = "";
     if (error.status === 401) askForToken();
-    else if (error.status >= 400 && error.status < 500) notify("That search did not work", error.message, false, true);
-    else notify("Something went wrong", error.message, true, true);
+    else if (error.status >= 400 && error.status < 500) notify("That search did not work", error.message, { isError: true });
+    else notify("Something went wrong", error.message, { isError: true, choices: [RETRY] });
+    return false;
+  } finally {
+    if (!signal.aborted) $("grid").ariaBusy = "false";
   }
-  $("grid").ariaBusy = "false";
 }
 
-function showControls(at) {
-  const searching = Boolean(at.upload || at.words || at.like);
-  const formats = store.mesh_suffixes.map((suffix) => suffix.slice(1).toUpperCase());
-  $("ask").hidden = !store.release || Boolean(at.failures);
-  $("bar").hidden = !store.release && !at.failures;
-  $("search").hidden = !store.can_search_text;
-  $("words").value = at.words ?? "";
+const RETRY = ["Try again", () => ((drawn = null), render())];
+
+function showControls(at, store, signal) {
+  const page = at.api ? "api" : at.failures ? "failures" : "shapes";
+  for (const name of ["shapes", "failures", "api"]) $(`${name}-link`).ariaCurrent = name === page ? "page" : null;
+  $("ask").hidden = !store.release || page !== "shapes";
+  $("bar").hidden = !store.release && page === "shapes";
+  $("refine").hidden = page === "api" || $("bar").hidden;
+  $("add-words").hidden = !hasExample(at);
+  if (!history.state?.typing) $("words").value = (!hasExample(at) && at.words) || "";
+  $("more-words").value = at.words ?? "";
+  $("clear").hidden = !isSearch(at);
+  $("clear").href = link(filtersOf(at));
+  $("status").textContent = isSearch(at) ? "Searching…" : "Loading…";
+  if (page !== "api") showStore(at, store, signal);
+}
+
+function showStore(at, store, signal) {
   $("choose-text").textContent = `Drop or choose a 3D file${store.can_search_photos ? " or a photo" : ""}`;
-  $("formats").textContent = formats.join(", ");
-  $("clear").hidden = !searching;
-  $("clear").href = `#${queryString({ catalog: at.catalog, label: at.label })}`;
-  $("shapes-link").ariaCurrent = at.failures ? null : "page";
-  $("failures-link").ariaCurrent = at.failures ? "page" : null;
+  $("choose").title = store.mesh_suffixes.join(" ");
+  $("draw").hidden = !store.can_search_photos;
   $("failure-count").hidden = !store.failures;
   $("failure-count").textContent = store.failures.toLocaleString("en");
   $("release").textContent = store.release ? `Release ${store.release} · model ${store.model}` : "";
-  $("status").textContent = searching ? "Searching…" : "Loading…";
-
-  const labels = new Set(
-    store.catalogs
-      .filter(({ name }) => !at.catalog || name === at.catalog)
-      .flatMap((catalog) => Object.keys(catalog.labels)),
-  );
-  fillChoices($("catalog"), store.catalogs.map(({ name }) => name), at.catalog);
-  fillChoices($("label"), [...labels].sort(), at.label);
-  $("label-field").hidden = Boolean(at.failures) || !(labels.size || at.label);
-  $("up-field").hidden = uploads.get(at.upload)?.isPhoto !== false;
-  $("up").value = at.up ?? "";
+  showFilters(at, store, signal, refine);
 }
 
-function fillChoices(select, names, chosen = "") {
-  const choices = [...new Set(["", ...names, chosen])];
-  select.replaceChildren(...choices.map((name) => new Option(name || "All", name)));
-  select.value = chosen;
+// The same query with other settings. Words that are typed, but not yet sent, go with it.
+function refine(changes) {
+  const at = place();
+  const words = at.failures ? "" : $(hasExample(at) ? "more-words" : "words").value.trim();
+  go({ ...listOf(at), words, ...changes }, { typing: hasExample(at) });
 }
-
-function showResults(at, signal) {
-  const values = { k: PAGE_SIZE, catalog: at.catalog, label: at.label };
-  const find = at.upload ? findLikeUpload : at.words ? findByWords : findLikeShape;
-  return find(at, values, signal).then(({ results, notes }) => {
-    $("grid").replaceChildren(...results.map(card));
-    $("status").textContent = `${count(results.length, "result")}, best first.`;
-    $("notes").textContent = notes.join(" ");
-    if (results.length) return;
-    if (at.words) notify("Nothing matches", "No name, folder, label or attribute has these words.");
-    else notifyOfNoShapes();
-  });
-}
-
-async function findLikeUpload(at, values, signal) {
-  const { file, isPhoto, preview } = uploads.get(at.upload) ?? {};
-  setTitle(file ? `Like ${file.name}` : "Like a file", preview);
-  if (!file) throw new Failure(404, "the page was reloaded, so choose the file again");
-  if (file.size > store.max_upload_bytes) {
-    throw new Failure(413, `too large: over the upload limit of ${count(store.max_upload_bytes, "byte")}`);
-  }
-  const options = { method: "POST", body: file, signal };
-  if (isPhoto) return ask("search/photo", values, options);
-  return ask("search/mesh", { ...values, name: file.name, up: at.up }, options);
-}
-
-function findByWords(at, values, signal) {
-  setTitle(`“${at.words}”`);
-  return ask("search/text", { ...values, words: at.words }, { signal });
-}
-
-async function findLikeShape(at, values, signal) {
-  const shape = { id: at.like, id_catalog: at.of, part: at.part };
-  setTitle(`Like ${at.part ?? fileName(at.like)}`);
-  const [details, results] = await Promise.all([
-    ask("shape", shape, { signal }),
-    ask("search/shape", { ...values, ...shape }, { signal }),
-  ]);
-  setTitle(`Like ${nameOf(details)}`, details.thumbnail);
-  return results;
-}
-
-async function showShapes(at, signal, offset = 0) {
-  setTitle(at.label ?? at.catalog ?? "All shapes");
-  const values = { catalog: at.catalog, label: at.label, offset, limit: PAGE_SIZE };
-  const { total, shapes } = await ask("shapes", values, { signal });
-  const cards = shapes.map(card);
-  if (!offset) $("grid").replaceChildren();
-  $("grid").append(...cards);
-  if (offset) cards[0]?.firstChild.focus();
-  $("status").textContent = count(total, "shape");
-  offerMore(offset + shapes.length, total, signal, (next) => showShapes(at, signal, next));
-  if (!total) notifyOfNoShapes();
-}
-
-async function showFailures(at, signal, offset = 0) {
-  setTitle("Failed files");
-  const { total, failures } = await ask("failures", { catalog: at.catalog, offset }, { signal });
-  const row = ({ id, catalog, error }) =>
-    element("tr", {}, ...[id, catalog, error].map((text) => element("td", {}, text)));
-  $("grid").replaceChildren();
-  $("failure-rows").append(...failures.map(row));
-  $("failures").hidden = !total;
-  $("status").textContent = `${count(total, "file")} could not be read`;
-  offerMore(offset + failures.length, total, signal, (next) => showFailures(at, signal, next));
-  if (!total) notify("No failed files", "Every file could be read.");
-}
-
-function offerMore(next, total, signal, load) {
-  $("more").hidden = next >= total;
-  $("more").onclick = () => {
-    $("more").hidden = true;
-    guarded(signal, () => load(next));
-  };
-}
-
-function card(shape) {
-  const about = [
-    shape.match,
-    shape.part && `${shape.count} in ${shape.name}`,
-    shape.files?.length > 1 && count(shape.files.length, "file"),
-    shape.label,
-    store.catalogs.length > 1 && shape.catalog,
-  ].filter(Boolean);
-  const similar = async () => {
-    await search({ like: shape.id, of: shape.catalog, part: shape.part });
-    $("title").focus();
-    scrollTo(0, 0);
-  };
-  const button = element(
-    "button",
-    { type: "button", className: "card", title: shape.id, onclick: () => openViewer(shape, similar) },
-    element("span", { className: "tile" }, element("img", { src: shape.thumbnail, alt: "", loading: "lazy" })),
-    element("span", { className: "name" }, nameOf(shape)),
-    element("span", { className: "label" }, about.join(" · ")),
-    element("span", { className: "score" }, shape.score?.toFixed(3) ?? ""),
-  );
-  return element("li", {}, button);
-}
-
-function setTitle(text, picture) {
-  $("title").textContent = text;
-  $("query-picture").hidden = !picture;
-  if (picture) $("query-picture").src = picture;
-}
-
-function notify(title, text, canRetry = false, isError = false) {
-  $("grid").replaceChildren();
-  $("notice").hidden = false;
-  $("notice").classList.toggle("error", isError);
-  $("notice-title").textContent = title;
-  $("notice-text").textContent = text;
-  $("retry").hidden = !canRetry;
-}
-
-const notifyOfNoShapes = () => notify("No shapes here", "Nothing has both this catalog and this label.");
 
 function askForToken() {
+  setTitle("Sign in");
   $("grid").replaceChildren();
-  $("ask").hidden = $("bar").hidden = true;
+  $("ask").hidden = $("bar").hidden = $("refine").hidden = true;
   $("sign-in").hidden = false;
   $("token").focus();
 }
 
-$("sign-in").onsubmit = async (event) => {
-  event.preventDefault();
+function onSubmit(id, act) {
+  $(id).onsubmit = (event) => {
+    event.preventDefault();
+    act();
+  };
+}
+
+onSubmit("sign-in", async () => {
   try {
     const headers = { Authorization: `Bearer ${$("token").value.trim()}` };
     await request("session", {}, { method: "POST", headers });
     $("token").value = $("sign-in-problem").textContent = "";
+    drawn = null;
     render();
   } catch (error) {
     $("sign-in-problem").textContent = error.message;
   }
-};
-$("search").onsubmit = (event) => {
-  event.preventDefault();
+});
+onSubmit("search", () => {
+  drawn = null; // the same words may find more by now
   search({ words: $("words").value.trim() });
-};
-$("choose").onclick = () => $("file").click();
-$("file").onchange = () => {
-  searchByFile($("file").files[0]);
-  $("file").value = "";
-};
-for (const id of ["catalog", "label", "up"]) {
-  $(id).onchange = () => go({ ...place(), [id]: $(id).value });
+});
+onSubmit("add-words", () => refine({}));
+for (const id of ["up", "unit"]) {
+  $(id).onchange = () => refine({ [id]: $(id).value, send: place().upload, upload: undefined });
 }
-$("retry").onclick = render;
-$("query-picture").onerror = () => ($("query-picture").hidden = true); // such as HEIC
-
-document.ondragover = (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  $("drop").hidden = $("ask").hidden;
-};
-$("drop").ondragleave = () => ($("drop").hidden = true);
-document.ondrop = (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  $("drop").hidden = true;
-  searchByFile(event.dataTransfer.files[0]);
-};
-document.onpaste = (event) => searchByFile(event.clipboardData.files[0]);
-window.onhashchange = render;
+addEventListener("hashchange", render);
 render();
