@@ -2,12 +2,15 @@
 
 python -m benchmarks.serve mesh STORE MESH...   a query by mesh, beside drawing and encoding alone
 python -m benchmarks.serve scale STORE          a query by id with thumbnails, on 1,000 and 100,000
-python -m benchmarks.serve load STORE MESH...   eight clients, with a promotion midway
+python -m benchmarks.serve load STORE MESH...   eight clients, with a promotion and a vacuum midway
+python -m benchmarks.serve memory STORE MESH... its processes' memory, on 1,000 and 200,000 shapes
 """
 
 import io
 import random
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -39,7 +42,7 @@ from vnn_core.store.store import Store
 RESULTS = 24
 DISTINCT_VIEWS = 1024
 UNUSED = shutil.ignore_patterns("features", "descriptors")
-CLIENTS, REQUESTS, STEP = 8, 5000, 500
+CLIENTS, REPORTS = 8, 10
 
 
 class Meter:
@@ -145,25 +148,54 @@ def _enlarged(source: Path, target: Path, size: int) -> Path:
     return target
 
 
-def load(store: Path, files: list[Path], scratch: Path) -> None:
-    copy = shutil.copytree(store, scratch / "store")
+def memory(store: Path, files: list[Path], scratch: Path) -> None:
+    print("  shapes   MB of vectors   MB, server   MB, each worker")
+    for size in (1000, 200_000):
+        enlarged = _enlarged(store, scratch / str(size), size)
+        vectors = sum(file.stat().st_size for file in enlarged.rglob("vectors.faiss")) / 1e6
+        with serving(enlarged) as server, ThreadPoolExecutor(2) as clients:
+            for reply in clients.map(partial(_upload, server), files * 2):
+                reply.raise_for_status()
+            own, *workers = (_megabytes([p]) for p in (server.process, *server.workers()))
+        print(f"{size:8,}{vectors:16.0f}{own:13.0f}{np.mean(workers):18.0f}")
+
+
+def load(store: Path, files: list[Path], scratch: Path, count: int) -> None:
+    copy, statuses = shutil.copytree(store, scratch / "store"), Counter[int]()
+    vacuum = [sys.executable, "-m", "vnn", "vacuum", "--store", str(copy), "--keep-hours", "0"]
     with serving(copy) as server, ThreadPoolExecutor(CLIENTS) as clients:
-        calls, statuses = _mixed_calls(server, files), Counter[int]()
-        replies = clients.map(lambda call: call().status_code, calls)
+        calls = _mixed_calls(server, files, count)
+        replies = [clients.submit(lambda call: call().status_code, call) for call in calls]
+
+        def answered() -> int:
+            return sum(reply.done() for reply in replies)
+
         print("requests   release   MB, server   MB, workers")
-        for done, status in enumerate(replies, 1):
-            statuses[status] += 1
-            if done % STEP == 0:
+        for done, reply in enumerate(replies, 1):
+            statuses[reply.result()] += 1
+            if done % max(count // REPORTS, 1) == 0:
                 release = server.get("/health").json()["release"]
-                memory = _megabytes([server.process]), _megabytes(server.workers())
-                print(f"{done:8}{release:10}{memory[0]:13.0f}{memory[1]:14.0f}", flush=True)
-            if done == REQUESTS * 2 // 5:  # loading it takes until about midway
+                used = _megabytes([server.process]), _megabytes(server.workers())
+                print(f"{answered():8}{release:10}{used[0]:13.0f}{used[1]:14.0f}", flush=True)
+            if done == count * 3 // 10:  # the clients go on meanwhile
                 promoted = promote_another_model(Store.open(copy))
+                print(f"promoted at request {answered()}", flush=True)
+                subprocess.run(vacuum, check=True)
+                print(f"the vacuum ended at request {answered()}", flush=True)
         wait_for(lambda: server.get("/health").json()["release"] == promoted.release)
     print("statuses:", dict(sorted(statuses.items())))
 
 
-def _mixed_calls(server: Server, files: list[Path]) -> list[Callable[[], requests.Response]]:
+def _upload(
+    server: Server, file: Path, up: str | None = None, end: int | None = None
+) -> requests.Response:
+    return server.post("/api/search/mesh", file.read_bytes()[:end], name=file.name, up=up)
+
+
+def _mixed_calls(
+    server: Server, files: list[Path], count: int
+) -> list[Callable[[], requests.Response]]:
+    """About 6% of them are wrong on purpose: an unknown id, or a file that is cut short."""
     rng, photo = random.Random(0), io.BytesIO()
     shapes = server.get("/api/shapes", limit=1000).json()["shapes"]
     Image.linear_gradient("L").save(photo, "JPEG")
@@ -171,11 +203,13 @@ def _mixed_calls(server: Server, files: list[Path]) -> list[Callable[[], request
     def named(shape: dict[str, Any]) -> dict[str, str]:
         return {"id": shape["id"], "id_catalog": shape["catalog"]}
 
-    def upload(file: Path, up: str | None, end: int | None = None) -> requests.Response:
-        return server.post("/api/search/mesh", file.read_bytes()[:end], name=file.name, up=up)
+    def compare(shape: dict[str, Any], file: Path) -> requests.Response:
+        kept = server.post("/api/uploads", file.read_bytes(), name=file.name)
+        return kept and server.get("/api/compare", **named(shape), upload=kept.json()["id"])
 
+    upload = partial(_upload, server)
     shares: dict[Callable[..., requests.Response], int] = {
-        lambda shape, _: server.get(shape["thumbnail"]): 45,
+        lambda shape, _: server.get(shape["thumbnail"]): 44,
         lambda shape, _: server.get("/api/search/shape", **named(shape), k=RESULTS): 15,
         lambda shape, _: server.get("/api/shapes", label=shape["label"]): 8,
         lambda shape, _: server.get("/api/shape", **named(shape)): 6,
@@ -183,13 +217,14 @@ def _mixed_calls(server: Server, files: list[Path]) -> list[Callable[[], request
         lambda *_: server.get("/api/store"): 4,
         lambda *_: server.get("/api/failures"): 3,
         lambda *_: server.get("/api/search/shape", id="no such shape"): 3,
+        compare: 1,
         lambda _, file: upload(file, "z"): 4,
         lambda _, file: upload(file, None): 2,
         lambda _, file: upload(file, None, end=100): 3,
         lambda *_: server.post("/api/search/photo", photo.getvalue()): 1,
         lambda *_: server.get("/api/search/text", words="a round table"): 1,
     }
-    kinds = rng.choices(list(shares), list(shares.values()), k=REQUESTS)
+    kinds = rng.choices(list(shares), list(shares.values()), k=count)
     return [partial(kind, rng.choice(shapes), rng.choice(files)) for kind in kinds]
 
 
@@ -202,14 +237,16 @@ def _megabytes(processes: list[psutil.Process]) -> float:
 
 
 def main(
-    measure: Literal["mesh", "scale", "load"],
+    measure: Literal["mesh", "scale", "load", "memory"],
     store: Path,
     meshes: Annotated[list[Path] | None, typer.Argument()] = None,
+    count: Annotated[int, typer.Option("--requests", min=10, help="For `load`.")] = 5000,
 ) -> None:
     if measure != "scale" and not meshes:
         raise typer.BadParameter("give some mesh files")
     with tempfile.TemporaryDirectory() as folder:
-        {"mesh": mesh, "scale": scale, "load": load}[measure](store, meshes or [], Path(folder))
+        run = {"mesh": mesh, "scale": scale, "memory": memory, "load": partial(load, count=count)}
+        run[measure](store, meshes or [], Path(folder))
 
 
 if __name__ == "__main__":
