@@ -20,6 +20,7 @@ from vnn_core.photos.similarity import class_similarity
 SHORTLIST = 1000
 # Beside 1 for the right class or cluster, for each deviation by which a shape's match stands out:
 OWN_WEIGHT, WORDS_WEIGHT = 0.08, 0.4  # Words more often mean one shape than a photo does.
+PLAIN_WEIGHT = 3  # of a photo's plain cosine, which varies less than its centred one
 FAMILIAR_SPAN = 0.08  # in cosine to the nearest labelled photo, from no trust in the class to full
 NAME_FITS = {SIGLIP: 8, FIRST_SIGLIP: 4}  # below this logit, no class's name describes a photo
 
@@ -102,9 +103,10 @@ class Matcher:
             if self.is_calibrated:
                 offset = vector - self.arrays["centre"]
                 cosines, distance = self._cosines(vector, gallery), float(np.linalg.norm(offset))
-                fits.append(calibration.of_picture(cosines, distance, likeness))
-                match = vectors @ unit(self.meaning(offset))
-                likeness = (likeness + match) / 2  # SigLIP sees colours, and the look does not
+                centred = vectors @ unit(self.meaning(offset))
+                fits.append(calibration.of_picture(cosines, centred, distance, likeness))
+                likeness = (likeness + centred) / 2  # SigLIP sees colours, and the look does not
+                match = centred + PLAIN_WEIGHT * cosines
         direct = agreement + self.ranking.likeness_weight * likeness
         direct += self._very_shape(likeness).clip(0)
         doubt = 1 - classes.sum()  # What the classifier cannot place is left to the clusters.
