@@ -3,6 +3,8 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,16 @@ from PIL import Image
 from vnn_core.meshes.reading import read_mesh
 
 SIZE, DISTANCE, FIELD = 320, 3.2, 40  # pixels, radii, degrees
+
+
+def pictures_apart(paths: list[Path], rng: np.random.Generator) -> list[bytes]:
+    """In a process of their own: EGL can crash one that has loaded the models."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_all_pictures, paths, rng).result()
+
+
+def _all_pictures(paths: list[Path], rng: np.random.Generator) -> list[bytes]:
+    return list(pictures(paths, rng))
 
 
 def pictures(paths: Iterable[Path], rng: np.random.Generator) -> Iterator[bytes]:

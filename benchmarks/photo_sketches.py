@@ -20,6 +20,7 @@ CLASS_OF = {"wine-bottle": "bottle", "guitar": "acoustic_guitar"}
 
 
 def main(psb: Path, sketches: Path, work: Path, every: int = 1, released: bool = False) -> None:
+    work = work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     files = sorted(sketches.resolve().glob("*/*"))
     classes = [CLASS_OF.get(file.parent.name, file.parent.name) for file in files]
@@ -35,7 +36,7 @@ def main(psb: Path, sketches: Path, work: Path, every: int = 1, released: bool =
 
     def vnn(*arguments: object) -> bytes:
         command = [sys.executable, "-P", "-m", "vnn", *map(str, arguments), store]
-        return subprocess.check_output(command, env=environment)
+        return subprocess.check_output(command, env=environment, cwd=work)
 
     vnn("embed", manifest, "--up=y", "--multimodal")
     answers = map(json.loads, vnn("search", *files, "-k1", "--json").splitlines())

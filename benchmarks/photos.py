@@ -11,11 +11,13 @@ import numpy as np
 import typer
 
 import vnn
-from benchmarks.photo_renders import pictures
+from benchmarks.photo_renders import pictures_apart
 from vnn.jobs.reproduce.mi3dor import reproduce_mi3dor
 from vnn.pipelines.runtime.runs import running
 from vnn_core.metrics.scoring import score
 from vnn_core.models.presets import Recipe, load_recipe
+from vnn_core.search.meanings import Meaning
+from vnn_core.search.results import Results
 from vnn_core.searcher import Searcher
 
 PICTURES, SUBSET = 200, 20
@@ -35,11 +37,16 @@ def unlabelled(shapes: Path, photos: Path, work: Path, every: int) -> None:
     print("labelled photos:", vnn.evaluate(store, queries=str(photos)))
 
 
+def meant(searcher: Searcher, words: str, count: int) -> Results:
+    """Without the names, since ModelNet's hold the class."""
+    return searcher.answer(Meaning(searcher, words), count, None, every_file=True)
+
+
 def class_names(searcher: Searcher) -> dict[str, float]:
     ids, labels = (searcher.index.items[column].to_pylist() for column in ("id", "label"))
     names, places = sorted(set(labels)), []
     for name in names:
-        found = {hit["id"]: at for at, hit in enumerate(searcher.search_text(name, len(ids)))}
+        found = {hit["id"]: at for at, hit in enumerate(meant(searcher, name, len(ids)))}
         places.append([found[shape] for shape in ids])
     return score("mi3dor", np.array(places, np.float32).__getitem__, names, labels).metrics
 
@@ -51,9 +58,10 @@ def labelled(shapes: Path, photos: Path, work: Path) -> None:
     ids = np.array(searcher.index.items["id"])
     tested = np.array(searcher.index.items["split"]) == "test"
     chosen = rng.choice(ids[tested], PICTURES, replace=False)
+    drawn = pictures_apart([shapes / name for name in chosen], rng)
     found = [
         name in [hit["id"] for hit in searcher.photo_hits(picture, 5, tested)]
-        for name, picture in zip(chosen, pictures((shapes / i for i in chosen), rng), strict=True)
+        for name, picture in zip(chosen, drawn, strict=True)
     ]
     print("the very shape in the top 5 of the test shapes:", np.mean(found))
 
