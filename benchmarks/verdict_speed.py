@@ -87,10 +87,13 @@ def _grow(verifier: Verifier, count: int, rng: np.random.Generator) -> None:
 
 @app.command()
 def family() -> None:
-    """Screws that differ by 0.5 mm in length, each as two meshes."""
-    for sizes in (100, 200, 400):
+    """Screws in 20 lengths for each diameter, each as two meshes."""
+    for sizes in (100, 400):
         items = [
-            Item(f"{size}-{sides}.stl", turned(_screw(10 + size / 2, sides), size))
+            Item(
+                f"{size}-{sides}.stl",
+                turned(_screw(10 + 5 * (size % 20), 1.5 + size // 20 / 4, sides), size),
+            )
             for size in range(sizes)
             for sides in (18, 30)
         ]
@@ -117,9 +120,9 @@ def _time_groups(held: Holdings, sizes: int) -> None:
     print(f"{sizes} sizes: {len(checked)} checks, {seconds:.1f} s, {right} of {len(groups)} right")
 
 
-def _screw(length: float, sides: int) -> Mesh:
-    top = length + 5
-    profile = [[0, 0], [2.5, 0], [2.5, length], [4.25, length], [4.25, top], [0, top]]
+def _screw(length: float, radius: float, sides: int) -> Mesh:
+    head, top = 1.7 * radius, length + 2 * radius
+    profile = [[0, 0], [radius, 0], [radius, length], [head, length], [head, top], [0, top]]
     shape = trimesh.creation.revolve(profile, sections=sides)
     return checked_mesh(shape.vertices, shape.faces)
 
