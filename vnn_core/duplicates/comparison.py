@@ -37,6 +37,11 @@ class Loaded(NamedTuple):
     probe: Probe
     surface: Surface
 
+    @property
+    def side(self) -> Side:
+        probe = self.probe
+        return Side(self.name, probe.size_mm, probe.size_assumed, probe.volume_mm3, probe.faces)
+
 
 @dataclass(frozen=True)
 class Side:
@@ -100,7 +105,7 @@ def compare_loaded(
     from vnn_core.geometry.differences import best_fit, patches
     from vnn_core.geometry.matching import overlay
 
-    sides = [Side(name, p.size_mm, p.size_assumed, p.volume_mm3, p.faces) for name, p, _ in (a, b)]
+    sides = a.side, b.side
     first, second, surfaces = a.probe, b.probe, (a.surface, b.surface)
     ratio, stated = float(size_ratio(first, second)), second.radius_mm / first.radius_mm
     if found := overlay(*surfaces, ratio) if may_match(first, second) else None:

@@ -57,7 +57,7 @@ def draw_comparison(result: Comparison, pieces: tuple[Patches, Patches], radius_
         left, tint = MARGIN + column * WIDTH // 2, tuple(TINTS[column].tolist())
         pen.text((left, MARGIN + 3 * LINE), f"{letter}  {shortened(side.name, 52)}", tint, font)
         pen.text(
-            (left, MARGIN + 4 * LINE), str(side).replace("³", "3"), INK, font.font_variant(size=13)
+            (left, MARGIN + 4 * LINE), str(side).replace("³", "3"), INK, ImageFont.load_default(13)
         )
     for view in views:
         sheet.paste(view, (0, top))
