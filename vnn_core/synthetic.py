@@ -174,15 +174,6 @@ def _gear(rng: Generator) -> list[Mesh]:
     return [wheel, _lathe([(hub, thickness), (hub, top), (bore, top), (bore, thickness)])]
 
 
-def _fastener(rng: Generator) -> list[Mesh]:
-    """A bolt or a nut. They look unlike, so only training can tell that they are one class."""
-    bore, head, length = rng.uniform((0.25, 0.3, 1.2), (0.32, 0.5, 3.5))
-    if rng.random() < 0.5:
-        return [_lathe([(bore, 0), (0.5, 0), (0.5, head), (bore, head), (bore, 0.01)], 6)]
-    cap = _lathe([(0.5, length), (0.5, length + head)], 6)
-    return [_lathe([(0.8 * bore, 0), (bore, 0.06), (bore, length)]), cap]
-
-
 _BUILDERS: dict[str, Callable[[Generator], list[Mesh]]] = {
     "chair": _chair,
     "table": _table,
@@ -194,9 +185,7 @@ _BUILDERS: dict[str, Callable[[Generator], list[Mesh]]] = {
     "gear": _gear,
 }
 CLASSES = tuple(_BUILDERS)
-_BUILDERS["fastener"] = _fastener
-DEMO_CLASSES = tuple(_BUILDERS)
-_MILLIMETRES = {"mug": 100, "bottle": 250, "airplane": 150, "gear": 40, "fastener": 15}  # or metres
+_MILLIMETRES = {"mug": 100, "bottle": 250, "airplane": 150, "gear": 40}  # the others are in metres
 _FRAMES = ((176, 124, 78), (112, 76, 52), (222, 190, 144), (72, 76, 86))
 _PAINTS = ((214, 72, 58), (58, 118, 206), (70, 156, 106), (238, 182, 62), (52, 160, 168))
 

@@ -16,6 +16,7 @@ from vnn_core.search.results import Hit
 from vnn_core.searcher import Searcher
 
 QUERY_SEED = 1_000_003
+PER_CLASS = 32  # with fewer, what training gains is within the noise, and the gate rejects it
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def demo(
     folder = Location.parse(out)
     catalog, store, query = folder / "shapes", folder / "store", folder / "new_chair.off"
     if not query.is_file():
-        count = synthetic.write_catalog(catalog, classes=synthetic.DEMO_CLASSES, lifelike=True)
+        count = synthetic.write_catalog(catalog, PER_CLASS, lifelike=True)
         say(f"generated {count} synthetic shapes in {catalog}")
         query.write_bytes(synthetic.lifelike_off("chair", np.random.default_rng(QUERY_SEED)))
     summary = run(catalog.uri, store.uri, "demo", "z", preset=preset, confirm=True, unit="mm")
