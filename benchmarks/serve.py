@@ -12,12 +12,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -42,7 +44,7 @@ from vnn_core.store.store import Store
 RESULTS = 24
 DISTINCT_VIEWS = 1024
 UNUSED = shutil.ignore_patterns("features", "descriptors")
-CLIENTS, REPORTS = 8, 10
+CLIENTS = 8
 
 
 class Meter:
@@ -161,29 +163,38 @@ def memory(store: Path, files: list[Path], scratch: Path) -> None:
 
 
 def load(store: Path, files: list[Path], scratch: Path, count: int) -> None:
-    copy, statuses = shutil.copytree(store, scratch / "store"), Counter[int]()
+    """Two fifths of `count` requests come before the promotion, and as many after the vacuum."""
+    copy, statuses = shutil.copytree(store, scratch / "store"), list[int]()
     vacuum = [sys.executable, "-m", "vnn", "vacuum", "--store", str(copy), "--keep-hours", "0"]
-    with serving(copy) as server, ThreadPoolExecutor(CLIENTS) as clients:
-        calls = _mixed_calls(server, files, count)
-        replies = [clients.submit(lambda call: call().status_code, call) for call in calls]
+    with serving(copy) as server, ThreadPoolExecutor(CLIENTS) as pool:
+        calls, stop = cycle(_mixed_calls(server, files, count)), threading.Event()
 
-        def answered() -> int:
-            return sum(reply.done() for reply in replies)
+        def keep_asking() -> None:
+            while not stop.is_set():
+                statuses.append(next(calls)().status_code)
 
-        print("requests   release   MB, server   MB, workers")
-        for done, reply in enumerate(replies, 1):
-            statuses[reply.result()] += 1
-            if done % max(count // REPORTS, 1) == 0:
-                release = server.get("/health").json()["release"]
-                used = _megabytes([server.process]), _megabytes(server.workers())
-                print(f"{answered():8}{release:10}{used[0]:13.0f}{used[1]:14.0f}", flush=True)
-            if done == count * 3 // 10:  # the clients go on meanwhile
-                promoted = promote_another_model(Store.open(copy))
-                print(f"promoted at request {answered()}", flush=True)
-                subprocess.run(vacuum, check=True)
-                print(f"the vacuum ended at request {answered()}", flush=True)
-        wait_for(lambda: server.get("/health").json()["release"] == promoted.release)
-    print("statuses:", dict(sorted(statuses.items())))
+        def report(moment: str, after: int = 0) -> None:
+            wait_for(lambda: len(statuses) >= after or any(c.done() for c in clients), 3600)
+            release = server.get("/health").json()["release"]
+            own, workers = _megabytes([server.process]), _megabytes(server.workers())
+            print(f"{moment:10}{len(statuses):8}{release:10}{own:13.0f}{workers:14.0f}", flush=True)
+
+        clients = [pool.submit(keep_asking) for _ in range(CLIENTS)]
+        try:
+            print("          requests   release   MB, server   MB, workers")
+            report("early", count // 10)
+            report("before", count * 2 // 5)
+            promoted = promote_another_model(Store.open(copy))
+            report("promoted")
+            subprocess.run(vacuum, check=True)
+            report("vacuumed")
+            wait_for(lambda: server.get("/health").json()["release"] == promoted.release)
+            report("end", max(count, len(statuses) + count * 2 // 5))
+        finally:
+            stop.set()
+        for client in clients:
+            client.result()
+    print("statuses:", dict(sorted(Counter(statuses).items())))
 
 
 def _upload(
