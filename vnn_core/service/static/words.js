@@ -16,7 +16,9 @@ export const sizeOf = (shape) => shape.size_mm && `${sides(shape.size_mm)} mm${s
 // For a card. "?" marks a unit that is only assumed.
 export function briefSize({ size_mm, size_assumed }) {
   if (!size_mm) return "";
-  const text = size_mm[0] < 1000 ? `${sides(size_mm, size_mm[0] < 1 ? 2 : 3)} mm` : `${sides(size_mm.map((side) => side / 1000), 3)} m`;
+  const [longest] = size_mm;
+  const brief = (side) => number(side, side >= 1000 ? 4 : longest < 1 ? 2 : 3).replace(",", "");
+  const text = longest < 1e4 ? `${size_mm.map(brief).join(" × ")} mm` : `${sides(size_mm.map((side) => side / 1000), 3)} m`;
   return size_assumed ? `${text}?` : text;
 }
 
