@@ -49,7 +49,7 @@ async function send(given, at, store, signal) {
   if (!given.model && paths.length > 1) {
     const choose = (model) => [model, () => go({ ...place(), send: hold({ ...given, model }) })];
     $("status").textContent = "";
-    return notify("Which one is the query?", `These are ${paths.length} files to search by.`, { choices: paths.map(choose) });
+    return notify("Which one is the query?", `There are ${paths.length} files that can be searched by.`, { choices: paths.map(choose) });
   }
   setTitle(`Like ${fileName(name)}`);
   const sent = [name, ...(isOneOf(store.photo_suffixes, name) ? [] : [...files.keys()].filter((path) => path !== name))];
