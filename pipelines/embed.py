@@ -11,6 +11,7 @@ from vnn.pipelines.steps.publish import publish_shapes
 from vnn_core.errors import VnnError
 from vnn_core.models.presets import Recipe
 from vnn_core.policy import lineage
+from vnn_core.text import counted
 
 
 @stage
@@ -44,7 +45,8 @@ def embed(
     shapes = ingest(run, entry, recipe.render, listing, confirm)
     release = publish_shapes(run, recipe)
     refresh_neighbours(run)
-    message = f"{entry.catalog}: {shapes} shapes are searchable with model {release.model}"
+    searchable = counted(shapes, "shape[s] [is|are] searchable")
+    message = f"{entry.catalog}: {searchable} with model {release.model}"
     return run.summary(message, entry.catalog, release.model)
 
 

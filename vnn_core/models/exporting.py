@@ -20,7 +20,7 @@ def export_encoder(network: ViewNetwork) -> bytes:
     with torch.no_grad():
         expected = network(probes)
     if isinstance(network.body, TokenEncoder):
-        _ready_for_int8(network, network.body.vit.blocks)
+        _ready_for_int8(network, network.body.vit)
         if isinstance(network.config, SiglipConfig):
             for block in network.body.vit.blocks:
                 block.mlp.fc2 = _TokenByToken(block.mlp.fc2)
@@ -37,17 +37,20 @@ def export_encoder(network: ViewNetwork) -> bytes:
 
 
 @torch.no_grad()
-def _ready_for_int8(network: ViewNetwork, blocks: nn.Sequential) -> None:
+def _ready_for_int8(network: ViewNetwork, vit: nn.Module) -> None:
     """Rescale a transformer's weights, so that the same function rounds better and runs faster.
 
     Outlying channels of each norm and activation move half way into the next layer's weights
     (SmoothQuant), and each layer scale moves into the layer before it.
     """
+    blocks = vit.blocks
     pairs = [(block.norm1, block.attn.qkv) for block in blocks]
     for block in blocks:
         if type(mlp := block.mlp) is Mlp:
-            mlp.drop1 = LayerScale(mlp.fc2.in_features, init_values=1)
-            pairs += [(block.norm2, mlp.fc1), (mlp.drop1, mlp.fc2)]
+            pairs.append((block.norm2, mlp.fc1))
+            if vit.num_prefix_tokens != 1:  # Its registers, or some patches, fire a few neurons.
+                mlp.drop1 = LayerScale(mlp.fc2.in_features, init_values=1)
+                pairs.append((mlp.drop1, mlp.fc2))
     peaks: dict[nn.Module, Tensor] = {}
     hooks = [
         norm.register_forward_hook(lambda norm, _, y: peaks.update({norm: y.abs().amax((0, 1))}))

@@ -25,12 +25,13 @@ class Palettes:
     """Those of stored shapes, by their `look`. Each is read once."""
 
     def __init__(self, store: Store, recipe: str) -> None:
-        self._store, self._recipe, self._known = store, recipe, dict[str, np.ndarray]()
+        self._store, self._recipe = store, recipe
+        self._known: dict[str, np.ndarray | None] = {}
 
     def of(self, looks: Sequence[str]) -> list[np.ndarray | None]:
         """None for a look that the store has no colour views of."""
         if unread := [look for look in looks if look not in self._known]:
             for look, ref in self._store.views.locate(self._recipe, unread).items():
-                if (views := read_views(self._store, [ref])[0]).ndim == 4:
-                    self._known[look] = palette_of(views)
+                views = read_views(self._store, [ref])[0]
+                self._known[look] = palette_of(views) if views.ndim == 4 else None
         return [self._known.get(look) for look in looks]

@@ -114,7 +114,9 @@ class Verified(Likeness):
         items = library.index.items
         if palette is None and (own is None or not items["colours"][own].is_valid):
             return rows
-        tied = items.select(["path", "part", "format", "look"]).take(rows).to_pydict()
+        tied = items.select(["path", "part", "format", "look", "colours"]).take(rows).to_pydict()
+        if len(set(filter(None, tied["colours"]))) < 2:  # reading pictures is the costly part
+            return rows
         names = set(zip(map(model_name, tied["path"]), tied["part"], strict=True))
         if len(names) == 1 and len(set(tied["format"])) == len(rows):  # one model in many formats
             return rows
