@@ -77,7 +77,7 @@ def _conventions(paths: list[str]) -> dict[str, Convention]:
     """By format, for the files that declare no axis: one mesh alone is often misjudged."""
     from vnn_core.poses.stances import Stances
 
-    evidence = defaultdict(list)
+    evidence = defaultdict[str, list[np.ndarray]](list)
     for path in sorted(set(paths), key=fingerprint):
         with suppress(VnnError):  # it is reported when the file is drawn
             own = evidence[format_of(path)]

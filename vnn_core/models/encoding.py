@@ -66,7 +66,7 @@ def _on_runtime(graph: bytes, size: int, threads: int) -> Packed:
 
     def encode_pack(views: np.ndarray) -> np.ndarray:
         images = (Image.fromarray(v).resize((size, size), Image.Resampling.BICUBIC) for v in views)
-        pixels = np.stack([np.atleast_3d(image) for image in images], dtype=np.float32)
+        pixels = np.stack([np.atleast_3d(np.asarray(image)) for image in images], dtype=np.float32)
         return session.run(None, {"x": pixels.transpose(0, 3, 1, 2)})[0]
 
     def encode(views: np.ndarray, per_shape: int) -> np.ndarray:

@@ -123,7 +123,8 @@ class _Packing:
 
     def attend(self, block: Block, queries: Tensor, memory: list[Tensor], kept: Tensor) -> Tensor:
         attend = _FusedAttention.apply if torch.onnx.is_in_onnx_export() else _attend
-        return attend(queries, *map(self.whole, memory, kept.unbind()), block.attn.num_heads)
+        keys, values = map(self.whole, memory, kept.unbind())
+        return attend(queries, keys, values, block.attn.num_heads)
 
 
 def _rows(tokens: Tensor, rows: Tensor) -> Tensor:

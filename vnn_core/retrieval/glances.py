@@ -38,8 +38,8 @@ def mesh_vector(
     fronts = np.array([pose.upright for pose in poses])
     seen = glances[(fronts == stance.quarters[0]).all((1, 2))]
     rest = views[len(seen) :]
-    features = [*seen, *(encode(stance.views(mesh, recipe, rest), len(rest)) if rest else ())]
-    return model.describe(np.array([features]))["search"][0]
+    every = [*seen, *(encode(stance.views(mesh, recipe, rest), len(rest)) if rest else ())]
+    return model.describe(np.array([every]))["search"][0]
 
 
 def _nearest(glances: np.ndarray, model: Model, index: VectorIndex) -> tuple[list[int], np.ndarray]:
