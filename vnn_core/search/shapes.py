@@ -1,6 +1,6 @@
 """A shape as the query: what looks like it, and what is geometrically the same."""
 
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from vnn_core.store.columns import equal
 
 SHORTLIST = 100  # look-alikes that size may reorder, however few results are asked for
 TIES_BROKEN = 60  # results from the top, among which colour breaks ties
+PLACES_COLOURED = 2  # Each tie costs a read of pictures, so only those for first and second place.
 
 
 class Likeness(Signal):
@@ -104,7 +105,7 @@ class Verified(Likeness):
                 return verdict.match, f"{verdict.scale:.2f}"
             return round(float(ranking.scores[place]), 4)
 
-        for _, run in groupby(range(len(top)), standing):
+        for _, run in islice(groupby(range(len(top)), standing), PLACES_COLOURED):
             if len(places := list(run)) > 1:
                 rows[places] = self._nearest_colour_first(rows[places])
         return ranking._replace(rows=rows)
