@@ -22,13 +22,16 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# DATA holds modelnet10, originals and psb-train. See docs/performance.md.
+# DATA holds modelnet10, originals, psb-train, assets and parts. See docs/performance.md.
 BENCH := $(BIN)/python -m benchmarks
 MESHES = $(wordlist 1,30,$(sort $(wildcard $(DATA)/originals/*/*/*.off)))
 
 bench: install
 	rm -rf build/bench && mkdir -p build/bench
+	$(BENCH).presets $(DATA)/psb-train build/bench
 	$(BENCH).render $(DATA)/originals
+	$(BENCH).colour pyrender $(DATA)/assets
+	$(BENCH).cad $(DATA)/parts
 	$(BENCH).encode $(DATA)/modelnet10
 	$(BENCH).whole_run $(DATA)/modelnet10 build/bench/store
 	$(BENCH).train_head build/bench/store
