@@ -31,7 +31,7 @@ def wait_for_port(port, seconds=120):
 # Two processes share the tests. One makes the stores that many tests use, and the other has these.
 WITHOUT_STORES = {
     *("catalogs", "gate", "geometry", "gpu", "meshes", "metrics", "operations", "poses"),
-    *("rendering", "retrieval", "s3", "training"),
+    *("duplicates", "lifetime", "rendering", "retrieval", "s3", "training"),
 }
 
 
@@ -52,6 +52,7 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="testing-secret",
     AWS_DEFAULT_REGION="us-east-1",
     AWS_EC2_METADATA_DISABLED="true",
+    OMP_WAIT_POLICY="PASSIVE",  # threads that spin are many times slower on shared cores
 )
 
 

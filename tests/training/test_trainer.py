@@ -44,12 +44,16 @@ def test_the_default_learns_from_twenty_shapes():
 
 
 def test_a_small_catalog_ends_with_class_scores_sharp_enough_to_search_by():
-    features, labels = clustered(180, classes=10)
     recipe = load_recipe("default")
+    views = recipe.model_spec().views
+    features, labels = clustered(180, classes=10)
+    features = features[:, views]
     trainer = Trainer(recipe.model_spec(list("abcdefghij")), recipe.train, features, 180)
     for _ in range(recipe.train.epochs_for(180)):
         trainer.train_epoch(batches(features, labels, 64))
-    scores = trainer.model().describe(clustered(50, classes=10, seed=1)[0])["class_scores"]
+    scores = trainer.model().describe(clustered(50, classes=10, seed=1)[0][:, views])[
+        "class_scores"
+    ]
     assert scores.max(1).mean() > 0.6
 
 
@@ -186,6 +190,8 @@ def test_two_workers_get_the_gradients_and_scores_of_one(tmp_path, monkeypatch):
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
     views, labels = rendered(4, 32, 3)
+    # Otherwise a rounding that tips one pixel over a ReLU's kink tips the whole background with it.
+    views -= np.random.default_rng(0).integers(0, 60, views.shape, np.uint8)
     multiprocessing.spawn(worker, (tmp_path, views, labels), nprocs=2)
     with threadpool_limits(1):  # as in the workers: other threads round the input axes otherwise
         expected = outcome_of(views, labels)

@@ -78,7 +78,7 @@ def _paper(encoder: str) -> Recipe:
 PRESETS = {
     "default": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 126, 4),
     "fast": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 112, 2),
-    "accurate": _few_views("vit_large_patch14_reg4_dinov2.lvd142m", 168, 4),
+    "accurate": _few_views("vit_large_patch14_reg4_dinov2.lvd142m", 168, 8),
     "ring12": Recipe(),
     "paper": _paper("vgg11_bn.tv_in1k"),
     "paper-vgg19": _paper("vgg19_bn.tv_in1k"),
