@@ -46,6 +46,12 @@ def firefox(downloads):
         yield browser
 
 
+@pytest.fixture(autouse=True)
+def _blank_page(firefox):
+    """An address that differs only after its # would keep the last test's page."""
+    firefox.get("about:blank")
+
+
 def test_upload_reload_compare_and_download(firefox, server, kit, downloads, tmp_path):
     (file := tmp_path / "large.stl").write_bytes(bracket().apply_scale(2).export(file_type="stl"))
     firefox.get(server.url)
