@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: install demo test lint bench bench-gpu
+.PHONY: install demo test test-slow lint bench bench-gpu
 
 install: $(INSTALLED)
 
@@ -15,7 +16,10 @@ demo: install
 	$(BIN)/vnn demo
 
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m "not slow"
+
+test-slow: install
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

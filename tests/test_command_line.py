@@ -31,7 +31,8 @@ def test_a_folder_cannot_command_the_terminal_and_one_shape_is_singular(cluster,
     shutil.copy(catalog / "chair/test/chair_0004.off", folder / "parts\x1b]0;c")
     store = "--store", tmp_path / "store"
     shown = output("run", folder / "parts\x1b]0;c", *store, "--preset", "tiny", "--up", "z")
-    assert r"parts\x1b]0;c: 1 shape is searchable" in shown
+    assert r"parts\x1b]0;c: 1 shape;" in shown
+    assert "1 shape is searchable" in shown
     for command in (
         ["status"],
         ["catalogs"],

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from vnn.pipelines.runtime.cluster import connect, is_embedded, is_quick, live
+from vnn.pipelines.runtime.cluster import connect, is_quick, live
 from vnn.pipelines.runtime.runs import Run
 from vnn_core.embedding import Chunk, Embedder, Job, Written
 from vnn_core.store.parquet import RowRef
@@ -42,7 +42,7 @@ def _embed(
     if to_encode:
         here.keep_encoder(for_gpu=gpu)
     # On one machine's CPUs, threads are as fast as actors, start at once and share the weights.
-    if not capacity or (not gpu and is_embedded() and len(live("CPU")) == 1):
+    if not capacity or (not gpu and is_quick(0) and len(live("CPU")) == 1):
         return map(here, chunks(views / VIEWS_PER_FILE["cpu"], 1))
     from vnn.pipelines.runtime.actors import map_on_actors
 

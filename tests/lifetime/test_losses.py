@@ -42,6 +42,7 @@ def test_vacuum_keeps_what_a_job_commits_meanwhile(plain, tmp_path, monkeypatch)
     assert len(vnn.Searcher(store).search("chair/000.off", k=99)) == 30
 
 
+@pytest.mark.slow
 def test_vacuum_keeps_view_groups(trained, tmp_path):
     _, store = trained
     (config := tmp_path / "groups.yaml").write_text("train: {view_groups: 14}")
@@ -59,6 +60,7 @@ def test_a_subset_leaves_no_second_catalog(trained):
     assert vnn.nightly(store).counts["listed"] == vnn.status(store).searchable == 64
 
 
+@pytest.mark.slow
 def test_reproduce_trains_a_deleted_model_again(trained, tmp_path):
     source, store = trained
     (config := tmp_path / "seed.yaml").write_text("train: {seed: 3}")

@@ -92,6 +92,7 @@ def test_class_token_is_timms_when_no_patch_is_dropped_and_near_it_otherwise(vie
     assert cosines(exact(views[:3])[:, :384], expected).min() > 0.95
 
 
+@pytest.mark.slow
 def test_siglip_is_the_hubs_network_and_near_it_without_the_blank_patches(views):
     from transformers import SiglipVisionModel
 

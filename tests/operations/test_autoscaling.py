@@ -39,6 +39,7 @@ def test_each_kind_of_work_starts_its_own_kind_of_node(minio, autoscaled, evalua
 
 
 @pytest.mark.usefixtures("evaluation")
+@pytest.mark.slow
 def test_fine_tuning_on_two_gpu_nodes_survives_the_loss_of_one(minio, autoscaled):
     metrics = tune_and_lose_a_node(autoscaled, minio, {"encoder": {"size": 28}})
     assert min(metrics["train/resumed after"]) >= 1

@@ -78,6 +78,7 @@ def submitted(minio, nodes, tmp_path_factory):
     return output, log
 
 
+@pytest.mark.slow
 def test_each_stage_runs_as_a_ray_job(minio, submitted):
     output, _ = submitted
     runs = {row["command"]: row["outcome"] for row in minio.rows("store/submitted/runs")}
@@ -90,6 +91,7 @@ def test_each_stage_runs_as_a_ray_job(minio, submitted):
     assert scores["mAP"] == json.loads(printed)["metrics"]["mAP"]
 
 
+@pytest.mark.slow
 def test_drivers_and_both_nodes_run_the_uploaded_code(nodes, submitted):
     output, log = submitted
     loads = [line.split(" ", 1) for line in log.read_text().splitlines()]
@@ -125,6 +127,7 @@ def test_a_submitted_driver_computes_on_all_the_cores_of_its_node(nodes):
     assert f"threads: {joblib.cpu_count()}\n" in output
 
 
+@pytest.mark.slow
 def test_two_jobs_with_overlapping_catalogs_lose_nothing_and_double_nothing(
     minio, proxy, nodes, monkeypatch
 ):

@@ -10,6 +10,7 @@ from benchmarks.testbed import BUCKET
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the harness finds workers by their titles")
+@pytest.mark.slow
 def test_after_faults_and_reruns_the_store_equals_a_clean_one(minio, proxy, nodes):
     faults = [
         Fault(WORKER, "views/part"),

@@ -91,6 +91,7 @@ def test_similarities(similarity, top, expected):
     assert found == pytest.approx([expected])
 
 
+@pytest.mark.slow
 def test_runs_by_name_share_one_training_with_extra_view_groups(cluster, photos, tmp_path):
     def recipes(preset, config):
         recipe = small(preset, tune_blocks=0, view_groups=24, epochs=10)

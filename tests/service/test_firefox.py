@@ -10,6 +10,8 @@ from selenium.webdriver.support.ui import Select
 from tests.service.conftest import bracket
 from tests.service.servers import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 class Firefox(webdriver.Firefox):
     def one(self, selector):

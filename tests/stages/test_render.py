@@ -67,8 +67,8 @@ def test_an_unlabelled_catalog_is_searchable_without_training(location):
     status = vnn.status(store, problems=True)
     assert (status.searchable, status.catalogs[0]["up"]) == (7, "z")
     assert status.problems[0].startswith("parts: broken.off: ")
-    hits = vnn.Searcher(store).search((source / "0.off").uri, k=2)
-    assert {hit["id"] for hit in hits} == {"0.off", "copy.off"}
+    [hit] = vnn.Searcher(store).search((source / "0.off").uri, k=1)
+    assert hit["files"] == ["0.off", "copy.off"]
 
 
 def test_a_run_in_which_nothing_can_be_read_fails(tmp_path):

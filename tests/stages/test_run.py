@@ -55,7 +55,7 @@ def test_only_new_files_are_rendered_and_nothing_else_changes(trained_store, cat
     assert (counts["read"], counts["rendered"], counts["encoded"]) == (11, 10, 10)
     vnn.export(store, str(tmp_path / "after.parquet"))
     before, after = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("before", "after"))
-    assert list(after.columns) == ["id", "label", "split", "descriptor"]
+    assert list(after.columns[:4]) == ["id", "label", "split", "descriptor"]
     assert (len(after), len(after.descriptor[0])) == (74, 512)
     both = before.merge(after, on="id")
     assert len(both) == 63

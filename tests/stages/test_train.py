@@ -28,6 +28,7 @@ def test_workers_share_out_the_same_global_batches_evenly(seed):
     assert sum(len(part) for share in shares for part in share) > len(order) - workers
 
 
+@pytest.mark.slow
 def test_fine_tuning_on_two_workers_survives_the_loss_of_one(trained_store, catalog, tmp_path):
     _, store = private_copy(trained_store, catalog, tmp_path)
     config = tmp_path / "tune.yaml"
