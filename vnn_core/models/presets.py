@@ -44,7 +44,7 @@ class Recipe(Settings):
 def _few_views(encoder: str, size: int, views: int) -> Recipe:
     return Recipe(
         encoder=EncoderConfig(name=encoder, size=size, most_views=views),
-        head=HeadConfig(rectify=True, sizes=(1, 2, 3)[:views]),
+        head=HeadConfig(rectify=True, sizes=(1, 2, 3)[:views], standardise=False, components=256),
     )
 
 
