@@ -42,7 +42,8 @@ def test_a_trained_model_on_modelnet_and_its_photos(real_data, tmp_path):
         store,
         photos=write_manifest(tmp_path / "photos.csv", photos, COLUMNS),
     )
-    vnn.models(store, "promote", vnn.train(store).model)
+    (config := tmp_path / "fp32.yaml").write_text("train: {mixed_precision: false}")  # on any CPU
+    vnn.models(store, "promote", vnn.train(store, config=str(config)).model)
     plain, search = (vnn.evaluate(store, protocol="modelnet", space=s) for s in ("plain", "search"))
     by_photo = vnn.evaluate(store, queries="photos")
     assert (plain.queries, by_photo.queries) == (60, 24)
