@@ -42,6 +42,11 @@ def test_matches_come_first_though_the_descriptor_missed_them(verifier):
     assert list(only_old) == rows_of(verifier, "bracket.off").tolist()
 
 
+def test_a_mirror_image_at_another_size_comes_after_the_part_at_that_size(verifier):
+    found = verifier.matches(probe(turned(BRACKET, 5, scale=3)))
+    assert [verdict.match for verdict in found.values()] == [*["rescaled"] * 3, "mirrored"]
+
+
 def test_the_nearer_size_ranks_higher_among_look_alikes(verifier):
     ids = ["screws/M5x60.stl", "hills.obj", "screws/M5x25.stl"]
     ask = probe(screw(27)), rows_of(verifier, *ids), np.array([0.95, 0.94, 0.93]), 3

@@ -186,4 +186,6 @@ class Verifier:
 def _rank(verdict: Verdict, probe: Probe) -> tuple[int, float, float]:
     """By kind, then by nearness in size and in surface. Rounding alone decides nothing."""
     size_gap = round(abs(float(np.log(verdict.scale))), 2)
-    return RANKS[verdict.match], size_gap, round(verdict.deviation_mm / probe.radius_mm, 4)
+    differs_twice = verdict.match == "mirrored" and size_gap > 0
+    rank = len(RANKS) if differs_twice else RANKS[verdict.match]
+    return rank, size_gap, round(verdict.deviation_mm / probe.radius_mm, 4)
