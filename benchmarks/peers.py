@@ -15,9 +15,14 @@ from vnn_core.models.devices import to_pixels
 def timm_encoder(
     config: EncoderConfig, device: str = "cpu", dtype: torch.dtype = torch.float32
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Every patch is computed. The features are the class token and the mean patch token."""
+    """Every patch is computed. The features are the class token and the mean patch token.
+
+    `torch.qint8` stands for torch's dynamic quantisation of the linear layers.
+    """
     model = timm.create_model(config.name, pretrained=True, num_classes=0, img_size=config.size)
-    layout = torch.contiguous_format if dtype == torch.float32 else torch.channels_last
+    if dtype == torch.qint8:
+        model, dtype = torch.ao.quantization.quantize_dynamic(model, {nn.Linear}), torch.float32
+    layout = torch.channels_last
     model = model.eval().to(device, dtype, memory_format=layout)
     mean, std = (torch.tensor(model.pretrained_cfg[key], device=device) for key in ("mean", "std"))
 
