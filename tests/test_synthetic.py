@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from vnn_core.duplicates.comparison import compare_parts
 from vnn_core.location import Location
 from vnn_core.meshes.reading import read_mesh
 from vnn_core.synthetic import CLASSES, lifelike_off, make_shape, off_bytes, write_catalog
+from vnn_core.synthetic.assets import asset_files
+from vnn_core.synthetic.parts import part_files
 
 
 def contents(folder):
@@ -49,3 +52,20 @@ def test_a_larger_catalog_only_adds_files(tmp_path):
     assert len(set(files.values()) | set(contents(other).values())) == 20
     assert sum("/test/" in path for path in files) == 4
     assert "mug/test/mug_0004.off" in files
+
+
+def test_the_demos_files_have_the_verdicts_that_its_guides_show(tmp_path):
+    folder = Location.parse(tmp_path)
+    for name, data in [*part_files(), *asset_files()]:
+        (folder / name).write_bytes(data)
+    verdicts = {
+        ("new_screw.stl", "parts/screws/cap_screw_M5x20.stl"): "same",
+        ("new_screw.stl", "parts/screws/cap_screw_M5x25.stl"): None,
+        ("parts/projects/corner_piece.stl", "parts/brackets/bracket_40.stl"): "same",
+        ("bracket_40_rev_b.stl", "parts/brackets/bracket_40.stl"): None,
+        ("delivery/item_3.stl", "parts/brackets/bracket_40.stl"): "rescaled",
+        ("new_armchair.glb", "assets/seating/armchair_red.obj"): "same",
+    }
+    for pair, match in verdicts.items():
+        a, b = (str(folder / name) for name in pair)
+        assert compare_parts(a, b, None, None, None).match == match, pair
