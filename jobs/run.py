@@ -11,6 +11,7 @@ from vnn.pipelines.report import refresh_report
 from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.runs import Run, Summary, stage
+from vnn.pipelines.steps.encode import prepare_encoder
 from vnn.pipelines.steps.gate import retrain
 from vnn.pipelines.steps.ingest import ingest, ingest_photos, open_catalog
 from vnn.pipelines.steps.models import resolve_recipe, untrained_model
@@ -69,6 +70,7 @@ def run(
     entry, listing = open_catalog(
         run, source, catalog, up, labels, confirm, multimodal, unit, parts
     )
+    prepare_encoder(run, recipe.encoder)
     teachers = photos and ingest_photos(run, photos, True, entry.catalog, confirm)
     ingest(run, replace(entry, train=True), recipe.render, listing, confirm)
     release = publish_and_retrain(run, recipe, workers)

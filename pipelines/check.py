@@ -10,10 +10,9 @@ import numpy as np
 from typer import Argument, Option
 
 from vnn.pipelines.runtime import options
-from vnn.pipelines.runtime.cluster import connect
 from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.runs import Run, progress, say, stage
-from vnn.pipelines.runtime.tasks import map_files, map_tasks
+from vnn.pipelines.runtime.tasks import map_blocks, map_files
 from vnn_core.catalogs.scanning import Listing, scan
 from vnn_core.catalogs.units import unit_named
 from vnn_core.duplicates.delivery import Checked, CheckJob, Checks, check_files, check_rows
@@ -28,6 +27,7 @@ from vnn_core.store.shape_rows import readable_items
 from vnn_core.text import counted
 
 FILES_PER_TASK = 128
+SECONDS_PER_FILE = 0.03  # roughly, on one core
 
 
 @stage
@@ -90,10 +90,9 @@ def _from_source(listing: Listing, job: CheckJob) -> Iterator[list[Checked]]:
 
 def _from_store(run: Run, job: CheckJob) -> Iterator[list[Checked]]:
     rows = np.flatnonzero(~job.others & job.verifier.is_file).tolist()
-    size = max(1, min(FILES_PER_TASK, len(rows) // (4 * connect().cpus)))
-    blocks = (rows[start : start + size] for start in range(0, len(rows), size))
+    seconds = SECONDS_PER_FILE * len(rows)
     with progress("check", len(rows), "file") as bar:
-        for result in map_tasks(check_rows, blocks, job):
+        for result in map_blocks(check_rows, rows, job, most=FILES_PER_TASK, cpu_seconds=seconds):
             bar.update(len(result))
             yield result
     unread = run.store.shapes.read(job.catalog, ["id", "status", "error"])

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from vnn.pipelines.runtime import options
-from vnn.pipelines.runtime.cluster import connect
 from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.commits import committing
 from vnn.pipelines.runtime.runs import Run, progress, say, stage
-from vnn.pipelines.runtime.tasks import map_tasks
+from vnn.pipelines.runtime.tasks import map_blocks
 from vnn_core.duplicates.listing import Groups, csv_file, everyone
 from vnn_core.geometry.records import METHOD
 from vnn_core.location import Location
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from vnn_core.duplicates.work import PairJob
 
 PAIRS_PER_TASK = 128
-FACES_IN_DRIVER = 1_000_000  # of all pairs: checking these takes as long as starting Ray
+SECONDS_PER_PAIR, SECONDS_PER_FACE = 0.004, 4e-6  # roughly, on one core
 
 
 @stage
@@ -72,16 +71,8 @@ def _match(run: Run, jobs: list["PairJob"]) -> list[Row]:
     from vnn_core.duplicates.work import match_batch
 
     table, rows = run.store.matches, []
-    is_small = sum(job.faces for job in jobs) <= FACES_IN_DRIVER and len(jobs) <= 8 * PAIRS_PER_TASK
-    size = (
-        PAIRS_PER_TASK if is_small else min(PAIRS_PER_TASK, -(-len(jobs) // (4 * connect().cpus)))
-    )
-    blocks = [jobs[start : start + size] for start in range(0, len(jobs), size)]
-    done = (
-        (match_batch(block, run.store) for block in blocks)
-        if is_small
-        else map_tasks(match_batch, blocks, run.store)
-    )
+    seconds = sum(SECONDS_PER_PAIR + SECONDS_PER_FACE * job.faces for job in jobs)
+    done = map_blocks(match_batch, jobs, run.store, most=PAIRS_PER_TASK, cpu_seconds=seconds)
 
     def append(batches: list[list[Row]]) -> None:
         table.append(table.write_rows(METHOD, [row for batch in batches for row in batch]))

@@ -5,6 +5,7 @@ from vnn.pipelines.neighbours import refresh_neighbours
 from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.runs import Run, Summary, stage
+from vnn.pipelines.steps.encode import prepare_encoder
 from vnn.pipelines.steps.ingest import ingest, ingest_photos, open_catalog
 from vnn.pipelines.steps.models import resolve_recipe
 from vnn.pipelines.steps.publish import publish_shapes
@@ -40,6 +41,7 @@ def embed(
     entry, listing = open_catalog(
         run, source, catalog, up, labels, confirm, multimodal, unit, parts
     )
+    prepare_encoder(run, recipe.encoder)
     if photos:
         ingest_photos(run, photos, True, entry.catalog, confirm)
     shapes = ingest(run, entry, recipe.render, listing, confirm)

@@ -10,10 +10,9 @@ import pyarrow as pa
 from typer import Option
 
 from vnn.pipelines.runtime import options
-from vnn.pipelines.runtime.cluster import is_quick
 from vnn.pipelines.runtime.command import run_as_script
 from vnn.pipelines.runtime.runs import Run, progress, stage
-from vnn.pipelines.runtime.tasks import map_tasks
+from vnn.pipelines.runtime.tasks import map_blocks
 from vnn.pipelines.steps.encode import describe, encode
 from vnn_core.catalogs.names import suffix
 from vnn_core.errors import UsageError, VnnError
@@ -128,11 +127,9 @@ def _by_words(
 
 
 def _guess(tagger: Tagger, shapes: pa.Table) -> Guesses:
-    starts, keys = range(0, len(shapes), SHAPES_PER_TASK), shapes["key"]
-    blocks = (keys[at : at + SHAPES_PER_TASK].to_pylist() for at in starts)
-    is_small, found = is_quick(SECONDS_PER_SHAPE * len(shapes)), []
+    keys, seconds, found = shapes["key"].to_pylist(), SECONDS_PER_SHAPE * len(shapes), []
     with progress("tag", len(shapes)) as bar:
-        for guesses in (map if is_small else map_tasks)(tagger, blocks):
+        for guesses in map_blocks(tagger, keys, most=SHAPES_PER_TASK, cpu_seconds=seconds):
             found.append(guesses)
             bar.update(len(guesses.best))
     return Guesses(*map(np.concatenate, zip(*found, strict=True)))

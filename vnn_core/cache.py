@@ -44,6 +44,10 @@ def cached(name: str, make: Callable[[], bytes]) -> bytes:
     return data
 
 
+def is_cached(name: str) -> bool:
+    return os.path.isfile(_root() / name)
+
+
 def cache_folder(name: str) -> Path:
     """A folder of the cache that can be written."""
     if error := write_error(_root() / name):

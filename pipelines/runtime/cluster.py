@@ -8,12 +8,12 @@ import logging
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 from unittest.mock import patch
 
-from vnn.pipelines.runtime.ray_internals import forget_token, private_start
+from vnn.pipelines.runtime.ray_internals import forget_token, own_gpus, private_start
 from vnn_core.errors import VnnError
 from vnn_core.text import counted
 
@@ -53,13 +53,35 @@ def ray_scope() -> Iterator[None]:
         yield
 
 
+def on_exit(action: Callable[[], object]) -> None:
+    """Call it when the outermost scope ends."""
+    _scopes[0].callback(action)
+
+
+def is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 def is_embedded() -> bool:
     return _address() == "local"
 
 
 def is_quick(cpu_seconds: float) -> bool:
-    """Whether this process should do such work itself. With RAY_ADDRESS set, Ray gets it all."""
+    """Whether such work is better done without Ray. With RAY_ADDRESS set, Ray gets it all."""
     return cpu_seconds < QUICK_SECONDS and "RAY_ADDRESS" not in os.environ
+
+
+def has_only_own_cpus() -> bool:
+    """Whether Ray would offer no GPU and no other machine."""
+    if "RAY_ADDRESS" in os.environ:
+        return False
+    return len(live("CPU")) == 1 and not any(live("GPU")) if is_connected() else not own_gpus()
+
+
+def own_cpus() -> int:
+    from joblib import cpu_count  # heeds a container's limit
+
+    return cpu_count()
 
 
 def connect() -> Capacity:
@@ -147,10 +169,9 @@ def _driver_threads() -> Iterator[None]:
     if not job or chosen or os.environ.get("OMP_NUM_THREADS") != "1":
         yield
         return
-    from joblib import cpu_count  # heeds a container's limit
     from threadpoolctl import threadpool_limits
 
-    with patch.dict(os.environ, OMP_NUM_THREADS=str(cpu_count())), threadpool_limits(cpu_count()):
+    with patch.dict(os.environ, OMP_NUM_THREADS=str(own_cpus())), threadpool_limits(own_cpus()):
         yield
 
 

@@ -1,5 +1,7 @@
 """Run a function as a command: print its result, and turn known failures into exit code 1."""
 
+import atexit
+import gc
 import inspect
 import json
 import sys
@@ -52,6 +54,9 @@ def printing(function: Callable[..., Any]) -> Callable[..., None]:
 
 
 def run_app(app: typer.Typer) -> None:
+    # Libraries make a million lasting objects, which the collector would walk for most of a second.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except UsageError as error:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from vnn.pipelines.runtime.cluster import connect, is_quick, live
+from vnn.pipelines.runtime.cluster import connect, has_only_own_cpus, is_quick, own_cpus
 from vnn.pipelines.runtime.runs import Run
 from vnn_core.embedding import Chunk, Embedder, Job, Written
 from vnn_core.store.parquet import RowRef
@@ -31,18 +31,18 @@ def _embed(
 
     def chunks(files: float, actors: int) -> list[Chunk]:
         """Of equal size, in whole rounds, so that all the actors end together."""
-        rounds = max(FEWEST_ROUNDS, math.ceil(files / actors))
+        rounds = max(FEWEST_ROUNDS if actors > 1 else 1, math.ceil(files / actors))
         size = math.ceil(len(to_encode) / rounds / actors) or 1
         return [*_chunks(True, to_encode, size), *_chunks(False, to_describe, DESCRIPTORS_PER_FILE)]
 
-    quick = is_quick(SECONDS_PER_VIEW * views + SECONDS_PER_DESCRIPTOR * len(to_describe))
-    capacity = None if quick else connect()
+    seconds = SECONDS_PER_VIEW * views + SECONDS_PER_DESCRIPTOR * len(to_describe)
+    # On one machine's CPUs, threads are as fast as actors, start at once and share the weights.
+    capacity = None if is_quick(seconds) or has_only_own_cpus() else connect()
     gpu = bool(capacity and to_encode and capacity.most_gpus)
-    here = Embedder(store, job, threads=capacity.cpus if capacity else None)
+    here = Embedder(store, job, threads=own_cpus())
     if to_encode:
         here.keep_encoder(for_gpu=gpu)
-    # On one machine's CPUs, threads are as fast as actors, start at once and share the weights.
-    if not capacity or (not gpu and is_quick(0) and len(live("CPU")) == 1):
+    if not capacity:
         return map(here, chunks(views / VIEWS_PER_FILE["cpu"], 1))
     from vnn.pipelines.runtime.actors import map_on_actors
 

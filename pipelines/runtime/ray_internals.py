@@ -1,4 +1,4 @@
-"""All that reaches into Ray's private API. It serves to keep a Ray on one machine private.
+"""All that reaches into Ray's private API. Most of it keeps a Ray on one machine private.
 
 Check each part against Ray's source before allowing another version of Ray.
 """
@@ -40,6 +40,13 @@ def forget_token() -> None:
     from ray._raylet import AuthenticationTokenLoader
 
     AuthenticationTokenLoader.instance().reset_cache()
+
+
+def own_gpus() -> int:
+    """How many a Ray on this machine would find."""
+    from ray._private.accelerators import get_accelerator_manager_for_resource
+
+    return get_accelerator_manager_for_resource("GPU").get_current_node_num_accelerators()
 
 
 def do_without_api_server(trainer: Any) -> None:

@@ -1,16 +1,17 @@
-"""Ray tasks: over any items, or over files, where one that kills a worker costs only itself."""
+"""Tasks: over any items, or over files, where one that kills a worker costs only itself."""
 
 import faulthandler
 import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from vnn.pipelines.runtime.cluster import CPU_NODES, connect, live, unmet, wait_seconds
+from vnn.pipelines.runtime.cluster import is_quick
+from vnn.pipelines.runtime.pools import NodeLost, WorkerLost, pool_for
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import Source
@@ -18,8 +19,9 @@ from vnn_core.catalogs.sources import Source
 BATCH_FILES = 256
 BATCH_BYTES = 64 << 20
 TASK_SECONDS = 15  # then a task hands back its other files, so that its work can be committed
-TASKS_PER_CPU = 2  # in flight: one running, one ready
-RECOUNT_SECONDS = 5  # between questions to Ray about the size of the cluster
+BATCHES_PER_CPU = 4  # at least, so that all the workers end together
+SECONDS_PER_FILE, SECONDS_PER_BYTE = 0.008, 3e-8  # roughly, on one core
+SECONDS_HERE = 4  # of work that needs no isolation: other processes would start too late to help
 NODE_LOSSES = 3  # that a batch survives whole: a lost node is rarely a file's fault
 
 Result = TypeVar("Result")
@@ -36,22 +38,26 @@ def seconds_per_file() -> float:
     return float(os.environ.get("VNN_FILE_SECONDS", 300))
 
 
-def map_tasks(
-    work: Callable[..., Result], items: Iterable[Any], *shared: object
+def map_blocks(
+    work: Callable[..., Result], items: Any, *shared: object, most: int, cpu_seconds: float
 ) -> Iterator[Result]:
-    """Yield `work(item, *shared)` for each item, in order. `shared` is sent to a node once."""
-    queue = _Queue()
-    import ray
+    """Yield `work(block, *shared)` for slices of up to `most` items, in order.
 
-    remote = ray.remote(label_selector=CPU_NODES)(_call)
-    constants = [ray.put(value) for value in (work, *shared)]
+    `shared` is sent to a node once. `cpu_seconds` is a guess at the whole work.
+    """
+    if cpu_seconds < SECONDS_HERE and is_quick(cpu_seconds):
+        yield from (work(items[at : at + most], *shared) for at in range(0, len(items), most))
+        return
+    pool = pool_for(cpu_seconds, retry=True)
+    size = min(most, _batch_size(len(items), pool.cpus))
+    work, *constants = map(pool.share, (work, *shared))
     running: deque[Any] = deque()
-    for item in items:
-        running.append(remote.remote(item, *constants))
-        if len(running) >= queue.depth:
-            yield ray.get(queue.first_done([running.popleft()]))
+    for at in range(0, len(items), size):
+        running.append(pool.submit(work, items[at : at + size], *constants))
+        if len(running) >= pool.depth:
+            yield pool.result(pool.first_done([running.popleft()]))
     while running:
-        yield ray.get(queue.first_done([running.popleft()]))
+        yield pool.result(pool.first_done([running.popleft()]))
 
 
 def map_files(
@@ -63,30 +69,26 @@ def map_files(
     that loses its worker are tried again one by one. A file that loses its worker then, too, is
     yielded itself.
     """
-    queue = _Queue()
-    import ray
-    from ray import exceptions
-
-    node_lost = exceptions.NodeDiedError, exceptions.ObjectLostError
-    batches = _batches(records, source, connect().cpus)
-    remote = ray.remote(max_retries=0, label_selector=CPU_NODES)(_work_for_a_while)
-    shared_job, limits = ray.put(job), (TASK_SECONDS, seconds_per_file())
+    sizes = [sum(map(source.size, record.paths)) for record in records]
+    pool = pool_for(SECONDS_PER_FILE * len(records) + SECONDS_PER_BYTE * sum(sizes))
+    batches = _batches(records, sizes, pool.cpus)
+    shared = pool.share(job), TASK_SECONDS, seconds_per_file()
     fresh = (Task(batches[index], reader) for index, reader in source.readers(batches))
     again: deque[Task] = deque()
     running: dict[Any, Task] = {}
     while True:
-        room = queue.depth - len(running)
+        room = pool.depth - len(running)
         while room > 0 and (task := again.popleft() if again else next(fresh, None)):
-            running[remote.remote(work, task.records, task.reader, shared_job, *limits)] = task
+            running[pool.submit(_work_for_a_while, work, task.records, task.reader, *shared)] = task
             room -= 1
         if not running:
             return
-        done = queue.first_done(list(running))
+        done = pool.first_done(running)
         task = running.pop(done)
         try:
-            result, left = ray.get(done)
-        except (exceptions.WorkerCrashedError, exceptions.OutOfMemoryError, *node_lost) as error:
-            if isinstance(error, node_lost) and task.nodes_lost < NODE_LOSSES:
+            result, left = pool.result(done)
+        except WorkerLost as error:
+            if isinstance(error, NodeLost) and task.nodes_lost < NODE_LOSSES:
                 again.append(task._replace(nodes_lost=task.nodes_lost + 1))
             elif task.is_suspect:
                 yield task.records[0]
@@ -97,33 +99,6 @@ def map_files(
             halves = rest[: left // 2], rest[left // 2 :]  # so slow files spread over new nodes
             again.extend(task._replace(records=half) for half in halves if half)
             yield result
-
-
-class _Queue:
-    """How many tasks to keep in flight, and the wait for them. Those that wait start nodes."""
-
-    def __init__(self) -> None:
-        connect()
-        self._cpus_in = cache(lambda _period: connect().most_cpus)
-
-    @property
-    def depth(self) -> int:
-        return TASKS_PER_CPU * self._cpus_in(time.monotonic() // RECOUNT_SECONDS)
-
-    def first_done(self, tasks: list[Any]) -> Any:
-        import ray
-
-        had_cpus = time.monotonic()
-        while not (done := ray.wait(tasks, timeout=RECOUNT_SECONDS)[0]):
-            if any(live("CPU")):
-                had_cpus = time.monotonic()
-            elif time.monotonic() - had_cpus > wait_seconds():
-                raise unmet("CPU")
-        return done[0]
-
-
-def _call(item: object, work: Callable[..., Result], *shared: object) -> Result:
-    return work(item, *shared)
 
 
 def _work_for_a_while(
@@ -145,16 +120,22 @@ def _work_for_a_while(
     return work(in_time(), reader, job, partial(_time_limit, file_seconds)), len(left)
 
 
-def _batches(records: Sequence[ShapeRecord], source: Source, cpus: int) -> list[list[ShapeRecord]]:
-    most_files = min(BATCH_FILES, -(-len(records) // (4 * cpus)))
+def _batch_size(count: int, cpus: int) -> int:
+    return max(1, -(-count // (BATCHES_PER_CPU * cpus)))
+
+
+def _batches(
+    records: Sequence[ShapeRecord], sizes: list[int], cpus: int
+) -> list[list[ShapeRecord]]:
+    most_files = min(BATCH_FILES, _batch_size(len(records), cpus))
     batches: list[list[ShapeRecord]] = []
     size = 0
-    for record in records:
+    for record, own in zip(records, sizes, strict=True):
         if not batches or len(batches[-1]) >= most_files or size >= BATCH_BYTES:
             batches.append([])
             size = 0
         batches[-1].append(record)
-        size += sum(map(source.size, record.paths))
+        size += own
     return batches
 
 

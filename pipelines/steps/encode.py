@@ -4,12 +4,26 @@ import pyarrow as pa
 
 from vnn.pipelines.runtime.commits import committing
 from vnn.pipelines.runtime.encoders import embed_on_actors
-from vnn.pipelines.runtime.runs import Run, progress
+from vnn.pipelines.runtime.pools import new_child
+from vnn.pipelines.runtime.runs import Run, progress, say
 from vnn.pipelines.steps.draw import draw_missing
+from vnn_core.cache import is_cached
 from vnn_core.embedding import Job, Written
+from vnn_core.models.config import EncoderSpec
+from vnn_core.models.encoders import graph_part, keep_encoder
 from vnn_core.rendering.recipe import PICTURES
+from vnn_core.store.encoders import StoreShelf
 from vnn_core.store.keys import Encoding, views_partition
 from vnn_core.store.registry import StoredModel
+
+
+def prepare_encoder(run: Run, spec: EncoderSpec) -> None:
+    """Begin to download and convert it, if nobody has. `encode` waits for that, or does it anew."""
+    shelf = StoreShelf(run.store.root)
+    path = shelf.path(graph_part(spec, None))
+    if not is_cached(path) and not (run.store.root / path).is_file():
+        say(f"{spec.name} is new to this machine: it is downloaded and converted once")
+        new_child().submit(keep_encoder, spec, None, shelf, on_torch=False)
 
 
 def encode(run: Run, shapes: pa.Table, encoding: Encoding, model_id: str | None = None) -> None:

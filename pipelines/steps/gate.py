@@ -1,16 +1,18 @@
 """Steps: train a candidate, and let search use whichever model the gate prefers."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from vnn.pipelines.runtime.cluster import is_quick
 from vnn.pipelines.runtime.runs import Run, say
-from vnn.pipelines.runtime.tasks import map_tasks
+from vnn.pipelines.runtime.tasks import map_blocks
 from vnn.pipelines.steps.encode import describe
 from vnn.pipelines.steps.models import fit, untrained_model
 from vnn.pipelines.steps.publish import publish_instead
+from vnn.pipelines.training.launch import training_seconds
 from vnn_core.gate.folds import Fold, Retraining
 from vnn_core.gate.verdicts import Contestant, judge, label_problem
 from vnn_core.models.apart import call_apart
@@ -129,5 +131,12 @@ class Trial:
 
 
 def _map_on_torch(work: Callable[[Fold], np.ndarray], folds: list[Fold]) -> Iterator[np.ndarray]:
-    """Ray reuses its workers, and this one may have ranked with FAISS."""
-    return map_tasks(partial(call_apart, work), folds)
+    """Where Ray would gain nothing, the driver has just trained, and has torch loaded."""
+
+    def train(block: list[Fold]) -> np.ndarray:
+        return call_apart(work, *block)  # this process may have ranked with FAISS
+
+    seconds = sum(training_seconds(fold.recipe.train, len(fold.labels)) for fold in folds)
+    if is_quick(seconds):
+        return (train([fold]) for fold in folds)
+    return map_blocks(train, folds, most=1, cpu_seconds=seconds)

@@ -1,12 +1,11 @@
-"""Rank a gallery for many queries on Ray, exactly as search ranks it for one."""
+"""Rank a gallery for many queries, exactly as search ranks it for one."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from vnn.pipelines.runtime.cluster import connect, is_quick
 from vnn.pipelines.runtime.runs import progress
-from vnn.pipelines.runtime.tasks import map_tasks
+from vnn.pipelines.runtime.tasks import map_blocks
 from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval.vectors import VectorIndex
 
@@ -36,10 +35,14 @@ class Ranking:
 def rank(queries: np.ndarray, gallery: np.ndarray, config: RankingConfig | None) -> Ranking:
     """Re-ranked by `config`, or by dot product alone."""
     k = max(NEIGHBOURS, config.shortlist if config else 0)
-    if is_quick(search_seconds(len(queries), len(gallery))):
-        results = _rank_block(queries, gallery, k, config)
-    else:
-        results = _rank_on_ray(queries, gallery, k, config)
+    seconds, results = search_seconds(len(queries), len(gallery)), []
+    blocks = map_blocks(
+        _rank_block, queries, gallery, k, config, most=QUERIES_PER_TASK, cpu_seconds=seconds
+    )
+    with progress("rank", len(queries), "query") as bar:
+        for found in blocks:
+            results += found
+            bar.update(len(found))
     rows, scores = map(np.stack, zip(*results, strict=True))
     return Ranking(queries, gallery, rows, scores)
 
@@ -47,19 +50,6 @@ def rank(queries: np.ndarray, gallery: np.ndarray, config: RankingConfig | None)
 def search_seconds(queries: int, gallery: int) -> float:
     """Roughly, on one core."""
     return queries * (0.002 + 5e-8 * gallery)
-
-
-def _rank_on_ray(
-    queries: np.ndarray, gallery: np.ndarray, k: int, config: RankingConfig | None
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    size = min(QUERIES_PER_TASK, -(-len(queries) // (2 * connect().cpus)))
-    blocks = (queries[start : start + size] for start in range(0, len(queries), size))
-    results = []
-    with progress("rank", len(queries), "query") as bar:
-        for found in map_tasks(_rank_block, blocks, gallery, k, config):
-            results += found
-            bar.update(len(results) - bar.n)
-    return results
 
 
 def _rank_block(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from vnn.pipelines.runtime.runs import Run, say
-from vnn.pipelines.runtime.tasks import map_tasks
+from vnn.pipelines.runtime.tasks import map_blocks
 from vnn.pipelines.steps.draw import draw_looks
 from vnn.pipelines.steps.encode import describe, encode
 from vnn.pipelines.steps.publish import encode_for_photos, known_manifest
@@ -35,6 +35,7 @@ from vnn_core.store.releases import current_release
 from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
+SECONDS_PER_PHOTO = 0.02  # roughly, on one core
 PHOTOS_PER_TASK = 32
 
 Members = list[tuple[Matcher, Gallery]]
@@ -157,8 +158,11 @@ class _Ranking:
 
     def distances(self, block: slice) -> np.ndarray:
         photos = self._photos[block]
-        parts = (photos[at : at + PHOTOS_PER_TASK] for at in range(0, len(photos), PHOTOS_PER_TASK))
-        distances = -np.concatenate(list(map_tasks(_mean_scores, parts, self._members)))
+        seconds = SECONDS_PER_PHOTO * len(photos) * len(self._members)
+        scores = map_blocks(
+            _mean_scores, photos, self._members, most=PHOTOS_PER_TASK, cpu_seconds=seconds
+        )
+        distances = -np.concatenate(list(scores))
         self.rows[block] = [nearest(row, self.rows.shape[1]) for row in distances]
         self.scores[block] = -np.take_along_axis(distances, self.rows[block], 1)
         return distances

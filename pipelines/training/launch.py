@@ -1,22 +1,38 @@
-"""Train one model on Ray Train's workers."""
+"""Train one model: on Ray Train's workers or, if that takes only seconds, in the driver."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
 import numpy as np
 
-from vnn.pipelines.runtime.cluster import connect, is_embedded, live, unmet, wait_seconds
+from vnn.pipelines.runtime.cluster import (
+    connect,
+    is_embedded,
+    is_quick,
+    live,
+    own_cpus,
+    unmet,
+    wait_seconds,
+)
 from vnn.pipelines.runtime.ray_internals import do_without_api_server
 from vnn.pipelines.runtime.runs import Run, progress, say
 from vnn_core.errors import VnnError
+from vnn_core.models.apart import call_apart
 from vnn_core.models.presets import Recipe
+from vnn_core.models.train_config import TrainConfig
 from vnn_core.store.examples import Examples
 from vnn_core.text import counted
 from vnn_core.timing import repeating
 
+if TYPE_CHECKING:
+    from vnn.pipelines.training.worker import TrainJob
+
+SECONDS_PER_SHAPE = 3e-4  # and epoch, on stored features
 RESTARTS = 3
 MOST_THREADS = 16
 SETTINGS = {
@@ -29,26 +45,43 @@ def run_workers(
     run: Run, model_id: str, recipe: Recipe, examples: Examples, refs: list, workers: int | None
 ) -> None:
     """One worker by default: whether more are faster depends on the model and on the network."""
-    workers = workers or 1
-    scaling = _scaling(recipe, len(examples.train), workers)
-    gpu, threads = scaling["use_gpu"], scaling["resources_per_worker"]["CPU"]
+    from vnn.pipelines.training.worker import TrainJob, train_here
+
+    store, classes, count = run.store, examples.classes, len(examples.train)
+    numbers = {label: number for number, label in enumerate(classes)}
+    labels = np.array([numbers[shape.label] for shape in (*examples.train, *examples.validation)])
+    checkpoint = store.root / "checkpoints" / f"{model_id}.safetensors"
+    job = TrainJob(
+        store, model_id, recipe, examples.catalogs, classes, refs, labels, count, checkpoint
+    )
+    if not workers and is_quick(training_seconds(recipe.train, count)):
+        train = partial(call_apart, train_here, job, min(MOST_THREADS, own_cpus()))
+    else:
+        train = partial(_train_on_ray, job, run.id, _scaling(recipe, count, workers or 1))
+    say(f"training on {count} shapes of {len(classes)} classes; workers: {workers or 1}")
+    with _epoch_progress(run, model_id, recipe.train.epochs_for(count)):
+        run.note_device("train", train())
+    checkpoint.delete()
+
+
+def training_seconds(config: TrainConfig, count: int) -> float:
+    """Roughly, on one core."""
+    return config.epochs_for(count) * count * SECONDS_PER_SHAPE if config.frozen else math.inf
+
+
+def _train_on_ray(job: "TrainJob", run_id: str, scaling: dict[str, Any]) -> str:
     import ray
     from ray.train import FailureConfig, RunConfig, ScalingConfig
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
     from vnn.pipelines.training.setup import OwnRendezvous
-    from vnn.pipelines.training.worker import TrainJob, train_loop
+    from vnn.pipelines.training.worker import train_on_ray
 
-    store, classes, count = run.store, examples.classes, len(examples.train)
-    numbers = {label: number for number, label in enumerate(classes)}
-    labels = np.array([numbers[shape.label] for shape in (*examples.train, *examples.validation)])
-    checkpoints = store.root / "checkpoints"
-    checkpoint, attempt = checkpoints / f"{model_id}.safetensors", f"{model_id}-{run.id}"
-    job = TrainJob(
-        store, model_id, recipe, examples.catalogs, classes, refs, labels, count, checkpoint
-    )
+    gpu, threads = scaling["use_gpu"], scaling["resources_per_worker"]["CPU"]
+    workers, checkpoints = scaling["num_workers"], job.checkpoint.parent
+    attempt = f"{job.model_id}-{run_id}"
     trainer = DataParallelTrainer(
-        train_loop,
+        train_on_ray,
         train_loop_config={"job": ray.put(job), "threads": threads, "gpu": gpu},
         backend_config=OwnRendezvous(),
         scaling_config=ScalingConfig(**scaling),
@@ -61,14 +94,10 @@ def run_workers(
     )
     if is_embedded():
         do_without_api_server(trainer)
-    say(f"training on {count} shapes of {len(classes)} classes; workers: {workers}")
     patience = {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": str(wait_seconds() / (1 + RESTARTS))}
     try:
-        with (
-            patch.dict(os.environ, SETTINGS | patience),
-            _epoch_progress(run, model_id, recipe.train.epochs_for(count)),
-        ):
-            run.note_device("train", trainer.fit().return_value)
+        with patch.dict(os.environ, SETTINGS | patience):
+            device = trainer.fit().return_value
     except ray.train.TrainingFailedError as error:
         resource = "GPU" if gpu else "CPU"
         if isinstance(error, ray.train.ControllerError) and sum(live(resource)) < workers:
@@ -76,7 +105,7 @@ def run_workers(
         causes = getattr(error, "worker_failures", {}).values()
         raise VnnError(f"training failed: {next(iter(causes), error)}") from error
     (checkpoints / attempt).delete_folder()
-    checkpoint.delete()
+    return device
 
 
 def _scaling(recipe: Recipe, train_count: int, workers: int) -> dict[str, Any]:

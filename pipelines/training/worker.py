@@ -1,18 +1,15 @@
-"""What each Ray Train worker runs."""
+"""What a training worker runs: one of Ray Train's, or the driver itself."""
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import ray
-import ray.train
 
 from vnn.pipelines.training.inputs import LocalRows, cut
-from vnn.pipelines.training.setup import join_process_group
 from vnn_core.hardware import device_name, usable_device
 from vnn_core.location import Location
 from vnn_core.models.presets import Recipe
@@ -22,6 +19,9 @@ from vnn_core.store.history import History
 from vnn_core.store.parquet import RowRef
 from vnn_core.store.registry import save_model
 from vnn_core.store.store import Store
+
+if TYPE_CHECKING:
+    import torch
 
 CHECKPOINT_SHARE = 0.05  # of the training time
 LONGEST_WAIT = 30  # seconds after which the end of an epoch is checkpointed at any cost
@@ -42,25 +42,54 @@ class TrainJob:
     checkpoint: Location
 
 
-def train_loop(config: dict[str, Any]) -> str:
+def train_on_ray(config: dict[str, Any]) -> str:
     """Returns the name of the device."""
-    # Threads that spin while they wait make training several times slower on a shared CPU.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    _import_torch(config["threads"])
+    import ray.train
     import torch
     from ray.train.torch import get_device, prepare_model
 
+    from vnn.pipelines.training.setup import join_process_group
+
+    device = get_device() if usable_device(config["gpu"]) == "cuda" else torch.device("cpu")
+    context = ray.train.get_context()
+    rank, workers = context.get_world_rank(), context.get_world_size()
+    wrap = partial(prepare_model, move_to_device=device)
+    join = partial(join_process_group, rank, workers, device)
+    _train(ray.get(config["job"]), device, rank, workers, join, wrap)
+    return device_name(config["gpu"])
+
+
+def train_here(job: TrainJob, threads: int) -> str:
+    _import_torch(threads)
+    _train(job, "cpu", 0, 1, lambda: None, lambda network: network)
+    return device_name(False)
+
+
+def _import_torch(threads: int) -> None:
+    # Threads that spin while they wait make training several times slower on a shared CPU.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    import torch
+
+    torch.set_num_threads(threads)
+
+
+def _train(
+    job: TrainJob,
+    device: "str | torch.device",
+    rank: int,
+    workers: int,
+    join: Callable[[], None],
+    wrap: Callable[[Any], Any],
+) -> None:
     from vnn_core.training.trainer import Trainer
 
-    job: TrainJob = ray.get(config["job"])
-    settings, context = job.recipe.train, ray.train.get_context()
-    device = get_device() if usable_device(config["gpu"]) == "cuda" else torch.device("cpu")
-    rank, workers = context.get_world_rank(), context.get_world_size()
-    torch.set_num_threads(config["threads"])
+    settings = job.recipe.train
     # Before the group forms: its collectives give up on a worker that is minutes behind.
     seen = job.recipe.model_spec().views
     read = read_features if settings.frozen else partial(read_views, views=seen)
     inputs = LocalRows(partial(read, job.store), job.refs)
-    join_process_group(rank, workers, device)
+    join()
 
     def labelled(rows: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return zip(inputs.batches(rows), (job.labels[batch] for batch in rows), strict=True)
@@ -69,7 +98,6 @@ def train_loop(config: dict[str, Any]) -> str:
     sample_size = min(job.train_count, FEATURES_SAMPLE if settings.frozen else VIEWS_SAMPLE)
     [sample] = inputs.batches([np.arange(sample_size)])
     spec = job.recipe.model_spec(job.classes)
-    wrap = partial(prepare_model, move_to_device=device)
     shelf = StoreShelf(job.store.root, writer=True)
     trainer = Trainer(spec, settings, sample, job.train_count, device, wrap, shelf)
     if job.checkpoint.is_file():
@@ -101,7 +129,6 @@ def train_loop(config: dict[str, Any]) -> str:
         model = trainer.model()
         save_model(job.store, job.model_id, model, job.recipe, **facts)
         model.prepare()  # while torch is loaded
-    return device_name(config["gpu"])
 
 
 def worker_batches(order: np.ndarray, size: int, rank: int, workers: int) -> list[np.ndarray]:

@@ -73,16 +73,28 @@ def test_a_whole_run_stays_on_loopback_and_keeps_quiet_in_awkward_surroundings(c
 
 
 @pytest.mark.usefixtures("cluster")
-def test_ctrl_c_leaves_no_process_behind(catalog, tmp_path):
+@pytest.mark.parametrize("variables", [{"RAY_ADDRESS": "local"}, {}])
+def test_ctrl_c_leaves_no_process_behind(catalog, tmp_path, variables):
     mark = uuid.uuid4().hex
     arguments = ["run", catalog, "--store", tmp_path, "--preset", "tiny", "--up", "z"]
-    with start(arguments, mark, stderr=subprocess.PIPE, text=True) as run:
+    with start(arguments, mark, variables, stderr=subprocess.PIPE, text=True) as run:
         next(line for line in run.stderr if line.startswith(("encode", "up axis")))
-        assert len(marked(mark)) > 3
-        assert "gcs_server" in [process.name() for process in marked(mark)], "it joined another Ray"
+        assert len(marked(mark)) > (3 if variables else 1)
+        has_own_ray = "gcs_server" in [process.name() for process in marked(mark)]
+        assert has_own_ray == bool(variables), "so little work starts Ray only if that is asked for"
         os.killpg(run.pid, signal.SIGINT)
         assert "Traceback" not in run.stderr.read()
     assert run.returncode != 0
     assert_all_ended(mark)
     status = vnn.status(str(tmp_path))
     assert (status.runs[-1]["outcome"], status.catalogs[0]["shapes"]) == ("interrupted", 64)
+
+
+def test_the_workers_of_a_small_job_end_when_it_is_killed(catalog, tmp_path):
+    mark = uuid.uuid4().hex
+    arguments = ["run", catalog, "--store", tmp_path, "--preset", "tiny", "--up", "z"]
+    with start(arguments, mark, stderr=subprocess.PIPE, text=True) as run:
+        next(line for line in run.stderr if line.startswith("up axis"))
+        assert len(marked(mark)) > 1
+        run.kill()
+    assert_all_ended(mark)

@@ -1,10 +1,7 @@
 """Catalogs with bad files, on a folder and on S3."""
 
 import csv
-import os
 import shutil
-import signal
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +9,6 @@ import pytest
 
 import vnn
 from tests.stages.helpers import new_shape, upload
-from vnn.pipelines.runtime.cluster import ray_scope
-from vnn.pipelines.runtime.tasks import map_files
-from vnn_core.catalogs.records import ShapeRecord
-from vnn_core.catalogs.scanning import scan
 from vnn_core.store.arrays import read_views
 from vnn_core.store.store import Store
 
@@ -117,27 +110,3 @@ def test_an_archive_gives_the_same_shapes_as_its_folder(catalog, tmp_path):
         archive = shutil.make_archive(tmp_path / kind, kind, catalog)
         counts = vnn.render(archive, store, up="z", preset="tiny").counts
         assert (counts["read"], counts["rendered"]) == (64, 0)
-
-
-def test_a_file_that_crashes_or_hangs_its_worker_costs_only_itself(catalog, monkeypatch):
-    def work(records, reader, job, guard):
-        done = []
-        for record in records:
-            with guard():
-                if record.id == job["crash"]:
-                    os.kill(os.getpid(), signal.SIGSEGV)
-                if record.id == job["hang"]:
-                    time.sleep(3600)
-            done.append(record.id)
-        return done
-
-    monkeypatch.setenv("VNN_FILE_SECONDS", "1")
-    listing = scan(str(catalog))
-    ids = [record.id for record in listing.records]
-    with ray_scope():
-        results = list(
-            map_files(work, listing.records, listing.source, {"crash": ids[3], "hang": ids[40]})
-        )
-    assert sorted(r.id for r in results if isinstance(r, ShapeRecord)) == [ids[3], ids[40]]
-    done = [name for result in results if isinstance(result, list) for name in result]
-    assert sorted(done) == ids[:3] + ids[4:40] + ids[41:]

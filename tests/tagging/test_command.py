@@ -37,7 +37,7 @@ def shapes(store):
 
 @pytest.mark.parametrize("words", [None, ", ".join(CLASSES)])
 def test_it_suggests_the_right_labels_on_ray(store, words, monkeypatch):
-    monkeypatch.setattr(stage, "is_quick", lambda _: False)
+    monkeypatch.setenv("RAY_ADDRESS", "local")
     monkeypatch.setattr(stage, "SHAPES_PER_TASK", 10)
     done = vnn.tag(store, "mine", words)
     tags = Store.open(store).tags.rows("mine")

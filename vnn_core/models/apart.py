@@ -17,10 +17,9 @@ def apart(build: Callable[[], Function]) -> Function:
     """The function that `build` returns. On macOS both run in a child, which ends with it."""
     if not _must_part:
         return build()
-    # Unlike multiprocessing, loky sends closures, and does not run the user's script again.
-    from joblib.externals.loky import ProcessPoolExecutor
+    from vnn_core.processes import child_process
 
-    child = ProcessPoolExecutor(1)
+    child = child_process(idle_seconds=None)
     child.submit(_start, build).result()
     return cast(Function, lambda *arguments: child.submit(_call, *arguments).result())
 

@@ -1,11 +1,13 @@
 """An encoder as the fastest ONNX graph that agrees with it."""
 
+import copy
+
 import torch
 from timm.layers import LayerScale, Mlp
 from torch import Tensor, nn
 
 from vnn_core.models.config import SiglipConfig
-from vnn_core.models.graphs import quantised, trace
+from vnn_core.models.graphs import round_to_int8, trace
 from vnn_core.models.network import ViewNetwork, probe_views
 from vnn_core.models.runtime import open_session
 from vnn_core.models.shelf import NoGraph
@@ -24,9 +26,12 @@ def export_encoder(network: ViewNetwork) -> bytes:
         if isinstance(network.config, SiglipConfig):
             for block in network.body.vit.blocks:
                 block.mlp.fc2 = _TokenByToken(block.mlp.fc2)
+    # This copy shares the weights.
+    rounded = copy.deepcopy(network, {id(weight): weight for weight in network.parameters()})
+    round_to_int8(rounded)
     try:
-        plain = trace(network, probes[:2], free_axes=2, with_weights=True)
-        for graph in (quantised(plain), plain):
+        for version in (rounded, network):
+            graph = trace(version, probes[:2], free_axes=2, with_weights=True)
             session = open_session(graph)
             found = session.run(None, {"x": probes.numpy()})[0]
             if torch.cosine_similarity(torch.from_numpy(found), expected).min() > MIN_COSINE:
@@ -80,8 +85,9 @@ class _TokenByToken(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.linear = linear
+        self.linear, self.bias = linear, linear.bias
+        linear.bias = None
 
     def forward(self, tokens: Tensor) -> Tensor:
         peaks = tokens.abs().amax(-1, keepdim=True) + 1e-6
-        return (tokens / peaks) @ self.linear.weight.T * peaks + self.linear.bias
+        return self.linear(tokens / peaks) * peaks + self.bias

@@ -32,7 +32,7 @@ def fit_general(features: np.ndarray) -> Arrays:
     if size > GENERAL_SIZE:
         basis = _widest((features - features.mean((0, 1))).reshape(-1, size), GENERAL_SIZE)
     changes = (features - features.mean(1, keepdims=True)).reshape(-1, size) @ basis
-    variances, axes = np.linalg.eigh(changes.T @ changes / len(changes))
+    variances, axes = _eigen(changes.T @ changes / len(changes))
     gains = (variances.clip(0) + variances.mean() + 1e-9) ** -0.5
     return {
         "centre": features.mean((0, 1)) * np.float32(count / (count + PRIOR_SHAPES)),
@@ -44,7 +44,7 @@ def _widest(rows: np.ndarray, count: int) -> np.ndarray:
     """(D, count): the rows' main axes and, if they are too few, a fair share of all the others."""
     spread, noise = rows.T @ rows, narrowing(rows.shape[1], count)
     spread += (1e-3 * spread.diagonal().mean() + 1e-9) * noise @ noise.T
-    return np.linalg.eigh(spread)[1][:, -count:]
+    return _eigen(spread)[1][:, -count:]
 
 
 def general_vectors(statistics: Arrays, features: np.ndarray) -> np.ndarray:
@@ -53,5 +53,17 @@ def general_vectors(statistics: Arrays, features: np.ndarray) -> np.ndarray:
 
 def principal_axes(views: np.ndarray, count: int) -> np.ndarray:
     """A (D, count) projection of centred rows on their main axes, to a mean variance of 1."""
-    variances, axes = np.linalg.eigh(views.T @ views / len(views))
-    return axes[:, ::-1][:, :count] / np.sqrt(variances[::-1][:count].mean() + 1e-9)
+    if len(views) < views.shape[1]:  # then they have no other axes than these
+        _, lengths, rows = np.linalg.svd(views, full_matrices=False)
+        variances, axes = lengths**2 / len(views), rows.T
+    else:
+        variances, axes = (found[..., ::-1] for found in _eigen(views.T @ views / len(views)))
+    axes = np.pad(axes[:, :count], ((0, 0), (0, max(0, count - axes.shape[1]))))
+    return axes / np.sqrt(variances[:count].sum() / count + 1e-9)
+
+
+def _eigen(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values and vectors, rising. NumPy would work in float64, and take twice as long."""
+    from scipy.linalg import eigh
+
+    return eigh(symmetric, driver="evd")

@@ -1,0 +1,147 @@
+"""Where tasks run: on Ray, or in child processes if they would be done before Ray had started."""
+
+import math
+import time
+from collections.abc import Callable, Collection
+from concurrent import futures
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from typing import Any, Protocol
+
+from vnn.pipelines.runtime.cluster import (
+    CPU_NODES,
+    connect,
+    is_connected,
+    is_quick,
+    live,
+    on_exit,
+    own_cpus,
+    unmet,
+    wait_seconds,
+)
+from vnn_core.errors import VnnError
+
+TASKS_PER_CPU = 2  # in flight on Ray: one running, one ready
+RECOUNT_SECONDS = 5  # between questions to Ray about the size of the cluster
+RETRIES = 3
+SECONDS_PER_CHILD = 1  # of work, which is about what it costs to start one
+
+_idle: list[futures.Executor] = []  # children that a later step of the job can use
+
+
+class WorkerLost(VnnError):
+    """A task's process ended: it crashed, ran out of memory or was killed."""
+
+
+class NodeLost(WorkerLost):
+    """So did its whole machine."""
+
+
+class Pool(Protocol):
+    @property
+    def cpus(self) -> int: ...
+
+    @property
+    def depth(self) -> int:
+        """How many tasks to keep in flight."""
+
+    def share(self, value: object) -> Any:
+        """What to pass for a value that many tasks get."""
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Any: ...
+
+    def first_done(self, tasks: Collection[Any]) -> Any: ...
+
+    def result(self, task: Any) -> Any:
+        """Raises the task's own error, or `WorkerLost`."""
+
+
+def pool_for(cpu_seconds: float, retry: bool = False) -> Pool:
+    """With `retry`, Ray runs a task again that has lost its worker."""
+    if is_connected() or not is_quick(cpu_seconds):
+        return _Ray(retry)
+    return _Children(min(own_cpus(), math.ceil(cpu_seconds / SECONDS_PER_CHILD) or 1))
+
+
+class _Ray:
+    """Tasks that wait for a CPU start nodes."""
+
+    def __init__(self, retry: bool) -> None:
+        self.cpus = connect().cpus
+        import ray
+
+        self._ray = ray
+        self._cpus_in = cache(lambda _period: connect().most_cpus)
+        self._remote = ray.remote(max_retries=RETRIES * retry, label_selector=CPU_NODES)(_call)
+
+    @property
+    def depth(self) -> int:
+        return TASKS_PER_CPU * self._cpus_in(time.monotonic() // RECOUNT_SECONDS)
+
+    def share(self, value: object) -> Any:
+        return self._ray.put(value)
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        return self._remote.remote(work, *arguments)
+
+    def first_done(self, tasks: Collection[Any]) -> Any:
+        had_cpus = time.monotonic()
+        while not (done := self._ray.wait(list(tasks), timeout=RECOUNT_SECONDS)[0]):
+            if any(live("CPU")):
+                had_cpus = time.monotonic()
+            elif time.monotonic() - had_cpus > wait_seconds():
+                raise unmet("CPU")
+        return done[0]
+
+    def result(self, task: Any) -> Any:
+        errors = self._ray.exceptions
+        try:
+            return self._ray.get(task)
+        except (errors.NodeDiedError, errors.ObjectLostError) as error:
+            raise NodeLost(str(error)) from error
+        except (errors.WorkerCrashedError, errors.OutOfMemoryError) as error:
+            raise WorkerLost(str(error)) from error
+
+
+class _Children:
+    """Each child has one task at a time, so that a crash costs no other."""
+
+    def __init__(self, count: int) -> None:
+        self.cpus = self.depth = count
+        self._busy: dict[futures.Future, futures.Executor] = {}
+
+    def share(self, value: object) -> object:
+        return value
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> futures.Future:
+        child = _idle.pop() if _idle else new_child(threads=1)
+        try:
+            task = child.submit(work, *arguments)
+        except BrokenProcessPool:  # it was killed while it was idle
+            task = (child := new_child(threads=1)).submit(work, *arguments)
+        self._busy[task] = child
+        return task
+
+    def first_done(self, tasks: Collection[futures.Future]) -> futures.Future:
+        return next(futures.as_completed(tasks))
+
+    def result(self, task: futures.Future) -> Any:
+        child = self._busy.pop(task)
+        if isinstance(task.exception(), BrokenProcessPool):
+            raise WorkerLost("a worker crashed, ran out of memory or was killed")
+        _idle.append(child)
+        return task.result()
+
+
+def new_child(threads: int | None = None) -> futures.Executor:
+    """A process that ends with the job."""
+    from vnn_core.processes import child_process
+
+    child = child_process(threads)
+    on_exit(lambda: child.shutdown(kill_workers=True))
+    on_exit(_idle.clear)
+    return child
+
+
+def _call(work: Callable[..., Any], *arguments: Any) -> Any:
+    return work(*arguments)
