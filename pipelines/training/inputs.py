@@ -1,4 +1,7 @@
-"""How a training worker gets its batches. It reads the store once, and holds little in memory."""
+"""How a training worker gets its batches. It reads the store once, and holds little in memory.
+
+Streaming a shuffled epoch from S3 would cost several requests a shape.
+"""
 
 import tempfile
 from collections import deque

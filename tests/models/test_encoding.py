@@ -57,7 +57,7 @@ def test_queries_and_catalogs_may_come_from_different_arithmetic(fast, exact):
 
 def test_the_default_is_int8_that_cannot_overflow_without_vnni():
     graph = onnx.load_from_string(encoding._graph(DEFAULT, None)).graph
-    products = {node.input[1] for node in graph.node if node.op_type == "MatMulInteger"}
+    products = {node.input[1] for node in graph.node if node.op_type == "DynamicQuantizeMatMul"}
     weights = [onnx.numpy_helper.to_array(w) for w in graph.initializer if w.name in products]
     assert len(weights) == 4 * 12
     assert 2 * 255 * max(np.abs(w.astype(int)).max() for w in weights) < 2**15

@@ -12,7 +12,7 @@ from vnn_core.settings import fingerprint
 if TYPE_CHECKING:
     from vnn_core.models.encoding import ViewEncoder
 
-GRAPH_VERSION = 3  # Raise it when the same features come from a better graph.
+GRAPH_VERSION = 4  # Raise it when the same features come from a better graph.
 
 
 def open_encoder(
