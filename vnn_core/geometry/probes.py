@@ -11,6 +11,7 @@ import numpy as np
 from vnn_core.geometry.records import NEAR_SCALE, Match, Verdict
 
 if TYPE_CHECKING:
+    from vnn_core.geometry.measuring import Measures
     from vnn_core.meshes.mesh import Mesh
 
 ROUNDING = 2e-5  # between the moments of one mesh, saved twice
@@ -35,11 +36,11 @@ class Probe:
     packed: bytes | None = field(default=None, repr=False)  # its surface, unless a store has it
 
     @classmethod
-    def of(cls, mesh: Mesh, unit: float | None = None) -> Probe:
+    def of(cls, mesh: Mesh, unit: float | None = None, measures: Measures | None = None) -> Probe:
         """`unit` is in millimetres, and counts where the file declares none."""
         from vnn_core.geometry.measuring import measure
 
-        measures, mm = measure(mesh), mesh.unit or unit or 1.0
+        measures, mm = measures or measure(mesh), mesh.unit or unit or 1.0
         return cls(
             mesh.digest,
             measures.moments,
