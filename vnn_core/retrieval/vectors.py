@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
 
 import faiss
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from vnn_core.models.config import RankingConfig
 from vnn_core.retrieval import clusters
@@ -14,6 +15,8 @@ from vnn_core.retrieval.ranking import rerank
 EXACT_UP_TO = 20_000  # vectors; a larger index searches only the nearest of its clusters
 
 Matches = tuple[np.ndarray, np.ndarray]  # rows and their scores, best first
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class VectorIndex:
@@ -74,7 +77,9 @@ class VectorIndex:
         found = self.nearest(queries, max(k, ranking.shortlist), allowed)
         for query, (rows, scores) in zip(queries, found, strict=True):
             if head := min(len(rows), ranking.shortlist):
-                reranked = rerank(query, self.vectors(rows[:head]), ranking)
+                # On products this small, threads only wait for each other when a core is busy.
+                with _thread_pools().limit(limits=1, user_api="blas"):
+                    reranked = rerank(query, self.vectors(rows[:head]), ranking)
                 order = np.argsort(-reranked, kind="stable")
                 rows[:head], scores = rows[order], np.r_[reranked[order], scores[head:]]
             results.append((rows[:k], _spread(np.minimum.accumulate(scores[:k]))))
