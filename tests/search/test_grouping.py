@@ -1,7 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 
-from tests.search.conftest import items_of
-from vnn_core.search.grouping import Models
+from tests.search.conftest import items_of, tube
+from vnn_core.geometry.probes import Probe
+from vnn_core.meshes.mesh import checked_mesh
+from vnn_core.search.grouping import Models, kinship_of
 from vnn_core.search.signal import Ranking
 
 
@@ -19,6 +23,13 @@ def groups(paths, k=99, differ=(), **columns):
 
 def test_a_name_in_another_format_needs_the_same_geometry():
     assert groups(["a/Bolt.step", "b/bolt.stl.gz", "c/bolt.obj"], differ=[2]) == [[0, 1], [2]]
+
+
+def test_only_the_very_same_mesh_is_one_model_at_any_scale():
+    washers = tube(5, 1, 16), tube(10, 2, 16), tube(10, 2.04, 16)
+    probes = [Probe.of(checked_mesh(one.vertices, one.faces)) for one in washers]
+    verifier = SimpleNamespace(of_row=probes.__getitem__)
+    assert [kinship_of(verifier, 0, other) for other in (1, 2)] == ["same", "near"]
 
 
 def test_a_file_that_lacks_a_detail_joins_three_formats_that_agree():

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vnn_core.duplicates.verifier import Verifier
-from vnn_core.geometry.probes import differ_by_unit, gap, may_match
+from vnn_core.geometry.probes import ROUNDING, differ_by_unit, gap, may_match
 from vnn_core.retrieval.terms import EXTENSION
 from vnn_core.search.signal import Ranking
 from vnn_core.store.columns import Column
@@ -28,11 +28,12 @@ Kinship = Literal["same", "near"] | None
 
 
 def kinship_of(verifier: Verifier, row: int, other: int) -> Kinship:
-    """By signatures alone. Kits export one mesh at any scale, so equal triangles excuse that."""
+    """By signatures alone. Kits export one mesh at any scale, so that alone may differ in size."""
     one, two = verifier.of_row(row), verifier.of_row(other)
     if not one or not two:
         return None
-    if may_match(one, two) and (one.faces == two.faces or differ_by_unit(one, two)):
+    is_one_mesh = one.faces == two.faces and gap(one, two) <= ROUNDING
+    if is_one_mesh or (may_match(one, two) and differ_by_unit(one, two)):
         return "same"
     return "near" if gap(one, two) < NEAR_GAP else None
 
