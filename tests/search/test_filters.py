@@ -11,7 +11,8 @@ from vnn_core.search.filters import Filters, conditions
 ATTRIBUTES = [
     {"Material": "Steel", "Unit price": "$1,200.50", "mass": "3,5 kg", "added": "2024-01-31 09:00"},
     {"Material": "steel ", "Unit price": "90", "mass": "12", "grade": "8,8", "size": "M5"},
-    {"material": "Brass", "Unit price": "n/a", "grade": "8", "added": "2024-02-01", "format": "A4"},
+    {"material": "Brass", "Unit price": "n/a", "grade": "8", "added": "2024-02-01", "format": "A4"}
+    | {"note": '"new"'},
     {},
 ]
 FILTERS = Filters(
@@ -48,6 +49,10 @@ FILTERS = Filters(
         ("size_mm<20", ""),
         ("size_mm=20..50", "01"),
         ("size_mm=..2cm,1m..", "02"),
+        ("size_mm=1..2in", "1"),
+        ("size_mm=30..2m", "12"),
+        ("unit_price=90.00", "1"),
+        ('note="new"', "2"),
         ("size_mm>=20;size_mm<50", "0"),
         ("size=m5", "1"),
         ("thickness=10", "1"),

@@ -91,8 +91,12 @@ class Texts(Field):
         return dict(sorted(found, key=lambda entry: (-entry[1], entry[0])))
 
     def _matching(self, value: str) -> np.ndarray:
-        """A mask of the distinct values."""
-        return np.asarray(pc.equal(self._folded, _folded(pa.array([value]))[0]))
+        """A mask of the distinct values. If none is written `12.5`, then `12.50` will do."""
+        found = np.asarray(pc.equal(self._folded, _folded(pa.array([value]))[0]))
+        if found.any() or not re.fullmatch(_NUMBER, value):
+            return found
+        is_plain = np.asarray(pc.match_substring_regex(self._folded, f"^{_NUMBER}$"))
+        return is_plain & (self._numbers == float(value))
 
     def _items(self, values: np.ndarray) -> np.ndarray:
         chosen = np.flatnonzero(values).astype(self._codes.dtype)

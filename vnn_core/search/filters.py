@@ -55,8 +55,10 @@ class Filters:
         for condition in where:
             if not (found := _CONDITION.fullmatch(condition.encode(errors="replace").decode())):
                 raise VnnError(f"{condition!r} is no condition like label=chair or size_mm<50")
-            name, operator, value = self._known(found[1]), found[2], _unquoted(found[3].strip())
+            name, operator, value = self._known(found[1]), found[2], found[3].strip()
             with _about(name):
+                if value != _unquoted(value) and not self._field(name).has(value):
+                    value = _unquoted(value)
                 if operator in ("=", "=="):
                     choices[name].append(_any_of(self._field(name), value))
                 elif operator == "!=":
@@ -103,6 +105,7 @@ def _any_of(field: Field, text: str) -> np.ndarray:
         if not dots or not (low or high) or field.has(choice):
             values.append(choice)
         else:
+            low = _in_unit_of(low, high)
             bounds = [
                 field.compared(op, bound) for op, bound in ((">=", low), ("<=", high)) if bound
             ]
@@ -110,6 +113,12 @@ def _any_of(field: Field, text: str) -> np.ndarray:
                 _refuse_if_backwards(low, high)
             masks.append(np.logical_and.reduce(bounds))
     return np.logical_or.reduce(masks + ([field.equal(values)] if values else []))
+
+
+def _in_unit_of(low: str, high: str) -> str:
+    """`1..2in` begins at an inch, but `500..2m` at 500 of the field's own unit."""
+    found = re.fullmatch(r"(\d*\.?\d+) (\d*\.?\d+)\s*([a-z]+3?)", f"{low} {high}".lower())
+    return low + found[3] if found and float(found[1]) <= float(found[2]) else low
 
 
 def _refuse_if_backwards(low: str, high: str) -> None:
