@@ -1,5 +1,7 @@
 """What is left out of a scene, and what must stay."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 import trimesh
@@ -53,7 +55,7 @@ def inside_out(node):
 
 
 SURROUNDINGS = {
-    "floor": lambda: [sheet(150)],
+    "floor": lambda: [sheet(240)],
     "vast floor": lambda: [sheet(50_000)],
     "floor, off centre": lambda: [sheet(400, at=(150, -120, -1))],
     "thin disc": lambda: [disc(250, 2)],
@@ -71,6 +73,8 @@ SURROUNDINGS = {
 OBJECTS = {
     "rug": lambda: [sheet(200), box(3, at=(150, 0, 0))],
     "small rug under a chair": lambda: [chair(), sheet(70)],
+    "rug three times as wide as its chair": lambda: [chair(), sheet(135)],
+    "rug under two chairs": lambda: [chair(at=(-40, 0, 0)), chair(at=(40, 0, 0)), sheet(400)],
     "base plate": lambda: [chair(), box((200, 200, 6), at=(0, 0, -3))],
     "circuit board": lambda: [box((200, 200, 1.6)), box((20, 20, 6), at=(0, 0, 3.8))],
     "table top on a column": lambda: [sheet(300, at=(0, 0, 70)), box((20, 20, 70), at=(0, 0, 35))],
@@ -96,6 +100,10 @@ OBJECTS = {
     "a loose screw": lambda: [chair(), box(2, at=(80, 0, 0))],
     "a pair": lambda: [chair(), chair(at=(70, 0, 0))],
     "unlike things on a plate": lambda: [chair(), chair(at=(70, 0, 0)), box(30, at=(140, 0, 15))],
+    "three in a row": lambda: [chair(at=(70 * n, 0, 0)) for n in range(3)],
+    "a trio": lambda: [chair(at=at) for at in [(0, 0, 0), (90, 0, 0), (45, 80, 0)]],
+    "posts in a slanting row": lambda: [box((5, 5, 40), at=(20 * n, 9 * n, 20)) for n in range(8)],
+    "slats of a blind": lambda: [sheet(10, at=(20 * n, 0, 0)) for n in range(6)],
     "shelves": lambda: [box((90, 30, 2), at=(0, 0, z)) for z in (0, 30, 60)],
 }
 
@@ -227,7 +235,10 @@ def test_a_texture_is_not_read_for_grey_views():
 
 def turned_chairs(count):
     turns = Rotation.from_euler("z", np.random.default_rng(0).uniform(0, 7, (count, 1))).as_quat()
-    return [chair(at=(90 * n, 200, 0), rotation=turn) for n, turn in enumerate(turns)]
+    return [
+        chair(at=(90 * (n % 3), 200 + 90 * (n // 3), 0), rotation=turn)
+        for n, turn in enumerate(turns)
+    ]
 
 
 def test_copies_on_an_stl_plate_are_one_thing_and_one_part():
@@ -246,6 +257,17 @@ def test_copies_on_an_stl_plate_are_one_thing_and_one_part():
 def test_a_plate_may_have_y_up():
     grid = [chair(at=(90 * x, 90 * y, 0)) for x in range(2) for y in range(2)]
     assert len(as_stl([Node(children=grid, matrix=affine(rotation=UPRIGHT))]).faces) == 104
+
+
+def test_copies_in_different_colours_are_a_set():
+    def balls(*materials):
+        spots = [(30 * x, 30 * y, 0) for x in range(2) for y in range(2)]
+        nodes = [ball(9, "", at, material) for at, material in zip(spots, cycle(materials))]
+        return shown(*nodes, is_plate=True)
+
+    red, blue = Material((1, 0, 0)), Material((0, 0, 1))
+    assert balls(red).left_out == ("3 more copies on the print plate",)
+    assert balls(red, blue).left_out == ()
 
 
 def parts_of(*nodes, every=True, **fields):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -101,6 +102,11 @@ def fetch_file(path: str | os.PathLike[str]) -> Fetched:
         raise Refused("a folder, not a file") if os.path.isdir(file.path) else Missing()
     fetched = fetch(ShapeRecord(file.name, (file.name,)), FolderReader(file.parent))
     return replace(fetched, isolated=True)
+
+
+def side_hash(contents: Iterable[bytes]) -> str:
+    """Of the other files that were read after a shape's own, which `contents` starts with."""
+    return _content_hash(tuple(dict.fromkeys(contents))[1:])
 
 
 def _read_view(reader: Reader, path: str) -> bytes:

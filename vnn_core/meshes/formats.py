@@ -14,6 +14,7 @@ class Format(NamedTuple):
     suffixes: str
     version: int  # raise it when some file of this format reads as another scene
     may_crash: bool = False  # its library does, on some damaged files
+    fallback_unit: float = 1.0  # in millimetres, assumed for a file that declares none
 
 
 # By the module of this package that reads them, with `read(data, side_files) -> Scene`.
@@ -24,13 +25,13 @@ FORMATS = {
     "ply": Format(".ply", 2),
     "threemf": Format(".3mf", 2),
     "gltf": Format(".gltf .glb", 2),
-    "dae": Format(".dae", 2),
-    "fbx": Format(".fbx", 2),
-    "usd": Format(".usd .usda .usdc .usdz", 1, may_crash=True),
+    "dae": Format(".dae", 2, fallback_unit=1000),
+    "fbx": Format(".fbx", 2, fallback_unit=10),
+    "usd": Format(".usd .usda .usdc .usdz", 1, may_crash=True, fallback_unit=10),
     "step": Format(".step .stp .stpz", 3, may_crash=True),
     "iges": Format(".iges .igs", 1, may_crash=True),
 }
-SHOWING_VERSION = 2  # raise it when some scene gives another mesh, whatever its format
+SHOWING_VERSION = 3  # raise it when some scene gives another mesh, whatever its format
 
 READER_OF_SUFFIX = {
     suffix: reader for reader, known in FORMATS.items() for suffix in known.suffixes.split()
@@ -104,6 +105,12 @@ def reader_version(name: str) -> str:
     """Changes when a file of this name may read differently. Empty if it is no mesh."""
     reader = READER_OF_SUFFIX.get(format_suffix(name))
     return f"{FORMATS[reader].version}.{SHOWING_VERSION}" if reader else ""
+
+
+def fallback_unit(name: str) -> float:
+    """The millimetres assumed in one unit of a file of this name, if it declares none."""
+    reader = READER_OF_SUFFIX.get(format_suffix(name))
+    return FORMATS[reader].fallback_unit if reader else 1.0
 
 
 def check_size(size: int) -> None:

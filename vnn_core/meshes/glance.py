@@ -16,7 +16,8 @@ _MAX_SHELL_FACES = 100_000  # a dome is coarse
 
 
 class Glance(NamedTuple):
-    may_be_surrounded: bool
+    is_scattered: bool  # it may have specks
+    may_be_surrounded: bool  # by those, or by scenery
     may_be_plate: bool
 
 
@@ -31,7 +32,7 @@ def glance(mesh: Mesh) -> Glance:
     may_be_surrounded = is_scattered or _may_stand_in_scenery(
         mesh.vertices, mesh.faces, scale, step
     )
-    return Glance(bool(may_be_surrounded), bool(gaps[0] or gaps[1]))
+    return Glance(bool(is_scattered), bool(may_be_surrounded), bool(gaps[0] or gaps[1]))
 
 
 @compiled(fastmath=True)

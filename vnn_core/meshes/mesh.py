@@ -32,6 +32,7 @@ class Mesh:
     unit: float | None = None  # millimetres in one of the file's units, if it declares them
     left_out: tuple[str, ...] = ()  # what the file holds beside this, in words
     paint: Callable[[], Appearance | None] | None = field(default=None, repr=False)
+    fallback_unit: float = 1.0  # its format's, for want of `unit` and of one from the user
 
     @cached_property
     def appearance(self) -> Appearance | None:

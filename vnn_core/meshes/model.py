@@ -44,7 +44,7 @@ class Model:
         with refusing_malformed():
             self._left_out = remove_hidden(self._root, by_name=not scene.is_cad)
             self._left_out += cut_negatives(self._root)
-            self._objects = placed([self._root])  # those that may be parts
+            self._objects = placed(self._root.children)  # those that may be parts
             flat = self._without_surroundings(self._flat(self._one_item() or self._objects))
             self.mesh = replace(self._finished(flat), left_out=tuple(self._left_out))
 
@@ -89,7 +89,8 @@ class Model:
         if min(hints) > Hint.NONE:  # what is said of everything tells nothing apart
             hints = [Hint.NONE] * len(hints)
         look = glance(mesh)
-        may_be_plate = look.may_be_plate and self._scene.is_plate
+        is_one_colour = len({piece.material for _, piece in pieces}) == 1  # or else it is a set
+        may_be_plate = look.may_be_plate and self._scene.is_plate and is_one_colour
         if not (look.may_be_surrounded or may_be_plate or max(hints) > Hint.NONE):
             return flat
         faces = soup.faces if kept.all() else soup.faces[kept]
@@ -106,7 +107,7 @@ class Model:
         surroundings = Surroundings(
             soup.vertices, faces, bodies, np.array(hints, np.int8)[piece_of], self._scene.up
         )
-        if not (found := surroundings.find(slabs=not self._scene.is_assembly)):
+        if not (found := surroundings.find(not self._scene.is_assembly, look.is_scattered)):
             return flat
         lost = {kind: np.isin(bodies.of_face, chosen) for kind, chosen in found.items()}
         shown[rows[np.any(list(lost.values()), axis=0)]] = False
@@ -135,4 +136,5 @@ class Model:
             with refusing_malformed():
                 return paint(copies, kept)
 
-        return replace(flat.mesh, unit=self._scene.unit, paint=appearance)
+        unit, fallback = self._scene.unit, self._scene.fallback_unit
+        return replace(flat.mesh, unit=unit, fallback_unit=fallback, paint=appearance)

@@ -8,7 +8,7 @@ from vnn_core.meshes.scenes import Node
 from vnn_core.meshes.soup import Placed, Soup, face_count, placed
 from vnn_core.text import counted
 
-_FEWEST_COPIES = 3  # where only the geometry tells: two may be a pair
+_FEWEST_COPIES = 4  # where only the geometry tells: fewer may be a pair or a trio
 _MOST_BODIES = 20_000
 
 
@@ -33,17 +33,29 @@ def one_item(items: list[Node]) -> list[Placed] | None:
 
 
 def first_copy(vertices: np.ndarray, faces: np.ndarray, bodies: Bodies) -> np.ndarray | None:
-    """The faces of one copy, if the bodies are copies of one thing that stand apart on a plate."""
+    """The faces of one copy, if the bodies are copies of one thing, spread over a plate.
+
+    A single row or a stack, as of posts or shelves, may be one product.
+    """
     if not _FEWEST_COPIES <= len(bodies.area) <= _MOST_BODIES:
         return None
     clusters = bodies.clusters()
     things = members(clusters[bodies.of_face])
     if len(things) < _FEWEST_COPIES or len(set(map(len, things))) > 1:
         return None
-    lows = np.array([bodies.low[cluster].min(axis=0) for cluster in members(clusters)])
-    x, y, z = np.ptp(lows, axis=0) < 1e-3 * (bodies.high.max(axis=0) - lows.min(axis=0))
-    if not (z or (y and not x)):  # level in X and Y is a stack, such as shelves
+    by_cluster = members(clusters)
+    lows = np.array([bodies.low[cluster].min(axis=0) for cluster in by_cluster])
+    highs = np.array([bodies.high[cluster].max(axis=0) for cluster in by_cluster])
+    is_level = np.ptp(lows, axis=0) < 1e-3 * (highs.max(axis=0) - lows.min(axis=0))
+    if not is_level[1:].any() or _is_row((lows + highs) / 2, (highs - lows).min()):
         return None
     form = Form.of(vertices[faces[things[0]]])
     alike = all(form.matches(Form.of(vertices[faces[thing]])) for thing in things[1:])
     return things[0] if alike else None
+
+
+def _is_row(centres: np.ndarray, width: float) -> bool:
+    """Whether things of this width stand within it of one straight line."""
+    offsets = centres - centres.mean(axis=0)
+    along, across, _ = np.linalg.svd(offsets, full_matrices=False)[2]
+    return bool(np.ptp(offsets @ across) < max(width, 1e-3 * np.ptp(offsets @ along)))

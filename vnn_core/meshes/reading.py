@@ -6,8 +6,10 @@ import io
 import re
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from math import inf
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -87,7 +89,9 @@ def read_scene(data: bytes, name: str, side_files: SideFiles, isolated: bool = F
         return in_child(partial(read_scene, data, name, side_files))
     read = import_module(f"vnn_core.meshes.{reader_name}").read
     with refusing_malformed():
-        return read(data, side_files)
+        scene = read(data, side_files)
+    unit = scene.unit if 0 < (scene.unit or 0) < inf else None
+    return replace(scene, unit=unit, fallback_unit=FORMATS[reader_name].fallback_unit)
 
 
 def unpacked(data: bytes) -> bytes:

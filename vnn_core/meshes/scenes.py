@@ -81,6 +81,7 @@ class Scene:
     up: Axis | None = None  # if declared
     is_assembly: bool = False  # its objects are parts of their own, without being asked for
     is_plate: bool = False  # the format is one in which print plates are saved
+    fallback_unit: float = 1.0  # its format's
 
     @property
     def is_cad(self) -> bool:

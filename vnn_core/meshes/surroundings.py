@@ -16,6 +16,7 @@ FLOOR, BACKDROP, SPECK = "a floor", "a sky dome or backdrop", "a speck far from 
 
 _WALL = "wall"  # a backdrop, but only beside other scenery
 _MOST_LARGE_BODIES = 8
+_VAST = 4  # times the object's width; a rug or a base may be as wide as this
 _CORE_SHARE = 0.95  # of the area: what is left over may be specks
 _LEVEL = 0.8  # the mean normal of a rough sheet is at least this long
 _CLOSED = 1e-3  # and that of a closed body at most this
@@ -79,17 +80,18 @@ class Surroundings:
         self._hints = np.empty(len(bodies.area), hints.dtype)
         self._hints[bodies.of_face] = hints
 
-    def find(self, slabs: bool) -> dict[str, np.ndarray]:
+    def find(self, slabs: bool, is_scattered: bool) -> dict[str, np.ndarray]:
         """The bodies that surround the object, by what they are.
 
         The few largest are scenery only if each of them is, measured against all the others.
         Without `slabs`, as among engineered parts, a solid is scenery only by its name.
+        Unless the whole `is_scattered`, there are specks only within scenery.
         """
         bodies = self._bodies
         sizes = np.linalg.norm(bodies.high - bodies.low, axis=1)
         by_size = np.argsort(-sizes, kind="stable")
         found: dict[str, np.ndarray] = {}
-        for count in range(min(_MOST_LARGE_BODIES + 1, len(by_size))):
+        for count in range(0 if is_scattered else 1, min(_MOST_LARGE_BODIES + 1, len(by_size))):
             large, others = by_size[:count], by_size[count:]
             if count and not self._may_be_scenery(large[-1], slabs):
                 break
@@ -169,7 +171,7 @@ class Surroundings:
         if self._is_shell(body, box, thing) or self._is_sweep(body, box, thing):
             return BACKDROP
         thickness, width, _ = np.sort(box.sides)
-        return _WALL if thickness < 1e-3 * width and width > 4 * thing.sides.max() else ""
+        return _WALL if thickness < 1e-3 * width and width > _VAST * thing.sides.max() else ""
 
     def _is_floor(self, body: int, box: _Box, thing: _Box) -> bool:
         up = int(box.sides.argmin())
@@ -192,8 +194,8 @@ class Surroundings:
             if off_centre > 0.25 or height < 0.1 * thing.sides.max():
                 return False
         if is_flat or (abs(self._bodies.facing[body, up]) > _LEVEL and thickness < 0.1 * width):
-            return spread > 2 and width > height  # a sheet: it has no underside
-        if not (thickness < min(0.01 * width, 0.1 * height) and width > 4 * thing.sides.max()):
+            return spread > _VAST and width > height  # a sheet: it has no underside
+        if not (thickness < min(0.01 * width, 0.1 * height) and width > _VAST * thing.sides.max()):
             return False
         corners, normals = self._planes(body, box.centre)
         is_rim = np.abs(normals[:, up]) < 0.5
