@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from deltalake import DeltaTable, Field
 from deltalake.exceptions import DeltaError
-from deltalake.transaction import CommitProperties, PostCommitHookProperties
+from deltalake.transaction import PostCommitHookProperties
 from safetensors import SafetensorError
 
 from vnn_core.catalogs.names import format_of
@@ -31,13 +31,14 @@ from vnn_core.settings import fingerprint
 from vnn_core.store import manifests
 from vnn_core.store.catalogs import Catalog, read_catalogs
 from vnn_core.store.columns import places, take_or_null, with_columns
+from vnn_core.store.log import NO_RETRIES
 from vnn_core.store.manifests import Blob, Manifest, PhotoContents, Segment, Space
 from vnn_core.store.parquet import DataFile, read_file
 from vnn_core.store.registry import files_digest, model_files, model_row, update_model
 from vnn_core.store.releases import Release, releases
 from vnn_core.store.schemas import FLOAT, INT, TEXT, TableSpec
 from vnn_core.store.shape_rows import FILE_COLUMNS, with_parts, write_small_files
-from vnn_core.store.store import MARKER, Store, format_version, set_format_version
+from vnn_core.store.store import Store, format_version, set_format_version
 from vnn_core.store.table import Change, Files, Row, Table
 
 PICTURES = fingerprint({"size": 224, "version": 1})
@@ -49,7 +50,7 @@ UNITS = {"step": 1000.0, "gltf": 1000.0, "glb": 1000.0, "dae": None, "fbx": None
 
 def open_store(uri: str | os.PathLike[str], create: bool = False) -> Store:
     root = Location.parse(uri)
-    if (root / MARKER).is_file() and format_version(root) == 1:
+    if format_version(root) == 1:
         try:
             _upgrade(Store(root))
         except (OSError, DeltaError) as error:
@@ -81,7 +82,7 @@ def _upgrade(store: Store) -> None:
 
 
 def _add_columns(table: Table) -> None:
-    if log := table.log():
+    if log := table.log.open():
         present = {field.name for field in log.schema().fields}
         if new := [Field.from_arrow(f) for f in table.spec.schema if f.name not in present]:
             log.alter.add_columns(new)
@@ -184,7 +185,7 @@ def _tables_of(store: Store, row: Row) -> Manifest:
 
 def _partition_descriptors(table: Table, models: dict[str, Manifest]) -> None:
     """The same files, by edition and no longer by model. Delta Lake takes two commits for that."""
-    if not (log := table.log()):
+    if not (log := table.log.open()):
         return
     if log.metadata().partition_columns == ["model"]:
         log = DeltaTable.create(
@@ -193,7 +194,7 @@ def _partition_descriptors(table: Table, models: dict[str, Manifest]) -> None:
             "overwrite",
             table.spec.partition,
             storage_options=table.folder.delta_options,
-            commit_properties=CommitProperties(max_commit_retries=0),
+            commit_properties=NO_RETRIES,
             # A checkpoint would let Delta Lake delete the old log, which lists the files.
             post_commithook_properties=PostCommitHookProperties(False, False),
         )

@@ -2,6 +2,7 @@ import json
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -54,6 +55,28 @@ def test_racing_writers_lose_nothing_and_double_nothing(store):
     with ThreadPoolExecutor(4) as pool:
         written = {number for numbers in pool.map(write, range(4)) for number in numbers}
     assert stored_keys(store) == sorted(written)
+
+
+def test_a_table_follows_other_writers_and_one_made_anew(store):
+    store.features.append(write_features(store, [1]))
+    store.features.replace("b", store.features.read("a"))
+    assert store.features.listing() == Store(store.root).features.listing()
+    other = Store(store.root)
+    other.features.append(write_features(other, [2]))
+    assert stored_keys(store) == [1, 2]
+
+    version = store.features.version()
+    store.features.folder.delete_folder()
+    assert stored_keys(other) == []
+    for number in range(version):
+        other.features.append(write_features(other, [10 + number]))
+    assert (store.features.version(), stored_keys(store)) == (version, [10, 11, 12])
+
+
+def test_an_unchanged_log_is_not_read_again(store):
+    store.features.append(write_features(store, [1]))
+    with patch.object(DeltaTable, "__init__", side_effect=AssertionError):
+        assert stored_keys(store) == [1]
 
 
 def test_any_rows_come_back_in_the_order_asked_for(store):

@@ -66,6 +66,8 @@ def to_bytes(table: pa.Table) -> bytes:
 
 
 def read_file(file: Location, spec: TableSpec, columns: Sequence[str] | None = None) -> pa.Table:
+    if columns is None:  # one request, where random access takes three
+        return _conform(pq.ParquetFile(pa.BufferReader(file.read_bytes())).read(), spec, None)
     table = file.read_with(lambda stream: pq.ParquetFile(stream, pre_buffer=True).read(columns))
     return _conform(table, spec, columns)
 

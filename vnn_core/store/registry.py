@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -86,8 +87,11 @@ def load_model(store: Store, model_id: str) -> Model:
 
 
 def model_files(store: Store, folder: str) -> dict[str, bytes]:
-    files = (store.root / "weights" / folder / name for name in Model.FILES)
-    return {file.name: file.read_bytes() for file in files if file.is_file()}
+    files = {}
+    for name in Model.FILES:
+        with suppress(FileNotFoundError):  # few models have them all
+            files[name] = (store.root / "weights" / folder / name).read_bytes()
+    return files
 
 
 def files_digest(files: Mapping[str, bytes]) -> str:

@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from vnn_core.errors import VnnError
+from vnn_core.errors import Damaged, VnnError
 from vnn_core.location import Location
 from vnn_core.store import schemas
 from vnn_core.store.table import Table
@@ -43,9 +43,11 @@ class Store:
     @classmethod
     def open(cls, uri: str | os.PathLike[str], create: bool = False) -> Store:
         root = Location.parse(uri)
-        if create and not (root / MARKER).is_file():
+        if (version := format_version(root)) is None:
+            if not create:
+                raise VnnError(f"{root} is not a store: `vnn run` or `vnn embed` makes one")
             set_format_version(root, FORMAT_VERSION)
-        if (version := format_version(root)) != FORMAT_VERSION:
+        elif version != FORMAT_VERSION:
             advice = "upgrade vnn" if version > FORMAT_VERSION else "`vnn status` upgrades it"
             raise VnnError(
                 f"{root} has format version {version}, and not {FORMAT_VERSION}: {advice}"
@@ -69,10 +71,14 @@ class Store:
         return Table(self.root / spec.name, spec)
 
 
-def format_version(root: Location) -> int:
-    if not (root / MARKER).is_file():
-        raise VnnError(f"{root} is not a store: `vnn run` or `vnn embed` makes one")
-    return int(json.loads((root / MARKER).read_bytes())["format_version"])
+def format_version(root: Location) -> int | None:
+    """None where there is no store."""
+    try:
+        return int(json.loads((root / MARKER).read_bytes())["format_version"])
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError):
+        raise Damaged(f"{root / MARKER} is damaged: it should hold the store's format") from None
 
 
 def set_format_version(root: Location, version: int) -> None:
@@ -80,6 +86,6 @@ def set_format_version(root: Location, version: int) -> None:
 
 
 def _reopen(root: Location) -> Store:
-    if not (root / MARKER).is_file():
+    if format_version(root) is None:
         raise VnnError(f"a worker cannot see the store {root}: use S3, or a folder on every node")
     return Store.open(root.uri)

@@ -1,25 +1,22 @@
 """One Delta Lake table. Anyone may write a file; a commit makes it part of the table."""
 
-import json
 import random
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from deltalake import DeltaTable
-from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
-from deltalake.transaction import AddAction, CommitProperties, RemoveAction
 
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.store import parquet
 from vnn_core.store.columns import Column, Texts, among, texts
 from vnn_core.store.key_lists import KeyLists
+from vnn_core.store.log import Listed, Log
 from vnn_core.store.parquet import DataFile, RowRef
 from vnn_core.store.schemas import TableSpec
 
@@ -30,20 +27,14 @@ Files = dict[str, str | None]  # file name -> partition value, oldest first
 Change = tuple[list[DataFile], list[str]]  # files to add, names to remove
 
 
-class Listed(NamedTuple):
-    """A committed file."""
-
-    written: float
-    name: str
-    part: str | None
-    size: int
-    rows: int
-
-
 @dataclass
 class Table:
     folder: Location
     spec: TableSpec
+
+    @cached_property
+    def log(self) -> Log:
+        return Log(self.folder, self.spec)
 
     @cached_property
     def key_lists(self) -> KeyLists:
@@ -53,24 +44,15 @@ class Table:
         return Table, (self.folder, self.spec)
 
     def version(self) -> int | None:
-        log = self.log()
-        return None if log is None else log.version()
+        return self.log.newest().version
+
+    def listing(self) -> Sequence[Listed]:
+        """The committed files, oldest first."""
+        return self.log.newest().files
 
     def files(self, part: str | None = None) -> list[str]:
-        """The names of the committed files, oldest first: all, or one partition's."""
-        return _in_part(self._files(self.log()), part)
-
-    def listing(self) -> list[Listed]:
-        return self.listing_of(self.log())
-
-    def unlisted_files(self, hours: int) -> list[str]:
-        """Files in the folder that the table has not held for this long, ours or not."""
-        log = self.log()
-        return (
-            log.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
-            if log
-            else []
-        )
+        """Their names: all, or one partition's."""
+        return [file.name for file in self.listing() if part in (None, file.part)]
 
     def read(self, part: str | None = None, columns: Sequence[str] | None = None) -> pa.Table:
         return self.read_files(self.files(part), columns)
@@ -154,8 +136,7 @@ class Table:
 
     def drop(self, unwanted: Callable[[str], bool]) -> None:
         """Remove the partitions for which `unwanted` holds."""
-        if self.log():
-            self.commit(lambda files: ([], [f for f, p in files.items() if p and unwanted(p)]))
+        self.commit(lambda files: ([], [f for f, p in files.items() if p and unwanted(p)]))
 
     def supersede(self, edition: str) -> None:
         """Remove the other partitions of the same subject: see `keys.edition`."""
@@ -168,41 +149,11 @@ class Table:
         A commit whose reply was lost looks like such a race, so `change` may find its own files.
         """
         for attempt in range(COMMIT_ATTEMPTS):
-            log = self.log() or self._create()
-            present = self._files(log)
-            added, removed = change(present)
-            if not added and not removed:
+            snapshot = self.log.newest()
+            added, removed = change({file.name: file.part for file in snapshot.files})
+            if not (added or removed) or self.log.extend(snapshot, added, removed):
                 return
-            now = int(time.time() * 1000)
-            actions: list[AddAction | RemoveAction] = [
-                AddAction(
-                    file.name,
-                    file.size,
-                    self._partition_values(file.part),
-                    now,
-                    True,
-                    json.dumps({"numRecords": file.rows}),
-                )
-                for file in added
-            ]
-            actions += [
-                RemoveAction(
-                    name, True, now, partition_values=self._partition_values(present[name])
-                )
-                for name in removed
-            ]
-            try:
-                log.create_write_transaction(
-                    actions,
-                    "append",
-                    log.schema(),
-                    self.spec.partition,
-                    commit_properties=CommitProperties(max_commit_retries=0),
-                )
-            except CommitFailedError:
-                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
-            else:
-                return
+            time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
         raise VnnError(f"{self.folder}: could not commit in {COMMIT_ATTEMPTS} attempts")
 
     def _without_known_keys(self, files: list[DataFile], present: Files) -> list[DataFile]:
@@ -227,45 +178,6 @@ class Table:
     def _keys_in(self, names: list[str]) -> pa.ChunkedArray:
         """A chunk for each file."""
         return pa.chunked_array(self.key_lists.of(names), pa.string())
-
-    def _partition_values(self, part: str | None) -> dict[str, str | None]:
-        return {self.spec.partition: part} if self.spec.partition else {}
-
-    def _files(self, log: DeltaTable | None) -> Files:
-        return {file.name: file.part for file in self.listing_of(log)}
-
-    def listing_of(self, log: DeltaTable | None) -> list[Listed]:
-        actions = pa.table(log.get_add_actions(flatten=True)).to_pylist() if log else []
-        return sorted(
-            Listed(
-                action["modification_time"] / 1000,
-                action["path"],
-                action.get(f"partition.{self.spec.partition}"),
-                action["size_bytes"],
-                action["num_records"],
-            )
-            for action in actions
-        )
-
-    def log(self) -> DeltaTable | None:
-        try:
-            return DeltaTable(self.folder.uri, storage_options=self.folder.delta_options)
-        except TableNotFoundError:
-            return None
-
-    def _create(self) -> DeltaTable:
-        try:
-            return DeltaTable.create(
-                self.folder.uri,
-                self.spec.schema,
-                partition_by=self.spec.partition,
-                storage_options=self.folder.delta_options,
-                commit_properties=CommitProperties(max_commit_retries=0),
-            )
-        except DeltaError:
-            if log := self.log():  # another writer created it first
-                return log
-            raise
 
 
 def _in_part(files: Files, part: str | None) -> list[str]:

@@ -11,9 +11,10 @@ from pyarrow import fs
 
 from vnn_core.location import Location
 from vnn_core.models.model import Model
+from vnn_core.store.log import Listed
 from vnn_core.store.parquet import DataFile, read_chunks
 from vnn_core.store.store import Store
-from vnn_core.store.table import Change, Files, Listed, Table
+from vnn_core.store.table import Change, Files, Table
 
 TARGET_BYTES = 32 << 20
 TARGET_ROW_GROUPS = 512  # a reader parses a file's whole footer to fetch one row
@@ -83,7 +84,7 @@ def compact(table: Table, keys: Container[str] | None = None, check: Check = lam
 def delete_unlisted_files(table: Table, cutoff: float, in_use: Container[str] = ()) -> int:
     """Delete files that left the table before the cutoff, or were written then and never joined."""
     hours = max(0, math.ceil((time.time() - cutoff - SLACK_SECONDS) / 3600))
-    unlisted = {name for name in table.unlisted_files(hours) if name not in in_use}
+    unlisted = {name for name in _unlisted_files(table, hours) if name not in in_use}
     return sum(
         (table.folder / name).delete()
         for name in files_before(table.folder, cutoff, recursive=False)
@@ -98,6 +99,13 @@ def delete_artefacts(store: Store, folder: str, in_use: Container[str], cutoff: 
         for path in files_before(store.root / folder, cutoff, recursive=True)
         if (ours := re.fullmatch(_ARTEFACTS[folder], path)) and (ours[1] or path) not in in_use
     )
+
+
+def _unlisted_files(table: Table, hours: int) -> list[str]:
+    """Files in the folder that the table has not held for this long, ours or not."""
+    if not (delta := table.log.open()):
+        return []
+    return delta.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
 
 
 def _groups(table: Table) -> Iterator[list[Listed]]:
