@@ -1,7 +1,10 @@
 """Steps: write the features and the descriptors that stored shapes lack."""
 
+from concurrent.futures import Executor, ThreadPoolExecutor
+
 import pyarrow as pa
 
+from vnn.pipelines.runtime.cluster import on_exit
 from vnn.pipelines.runtime.commits import committing
 from vnn.pipelines.runtime.encoders import embed_on_actors
 from vnn.pipelines.runtime.pools import new_child
@@ -18,12 +21,19 @@ from vnn_core.store.registry import StoredModel
 
 
 def prepare_encoder(run: Run, spec: EncoderSpec) -> None:
-    """Begin to download and convert it, if nobody has. `encode` waits for that, or does it anew."""
+    """Begin to fetch it while files are read. If that fails, `encode` tries again and says why."""
     shelf = StoreShelf(run.store.root)
     path = shelf.path(graph_part(spec, None))
-    if not is_cached(path) and not (run.store.root / path).is_file():
+    if (run.store.root / path).is_file():
+        return
+    if is_cached(path):
+        worker: Executor = ThreadPoolExecutor(1)
+        on_exit(worker.shutdown)
+        shelf = StoreShelf(run.store.root, writer=True)
+    else:
         say(f"{spec.name} is new to this machine: it is downloaded and converted once")
-        new_child().submit(keep_encoder, spec, None, shelf, on_torch=False)
+        worker = new_child()  # which can be stopped, and gives its memory back
+    worker.submit(keep_encoder, spec, None, shelf, on_torch=False)
 
 
 def encode(run: Run, shapes: pa.Table, encoding: Encoding, model_id: str | None = None) -> None:

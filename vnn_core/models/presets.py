@@ -79,7 +79,7 @@ def _paper(encoder: str) -> Recipe:
 # tokens: 168 pixels cost half as much again as 126, for 0.005 of first tier.
 PRESETS = {
     "default": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 126, 4),
-    "fast": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 112, 2),
+    "fast": _few_views("vit_base_patch14_reg4_dinov2.lvd142m", 98, 2),
     "accurate": _few_views("vit_large_patch14_reg4_dinov2.lvd142m", 168, 8),
     "ring12": Recipe(),
     "paper": _paper("vgg11_bn.tv_in1k"),
