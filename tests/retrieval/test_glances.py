@@ -7,7 +7,7 @@ import pytest
 from vnn_core.models.presets import PRESETS
 from vnn_core.models.statistics import unit
 from vnn_core.poses.conventions import ANY
-from vnn_core.retrieval.glances import CANDIDATES, mesh_vector
+from vnn_core.retrieval.glances import CANDIDATES, Describer, mesh_vector
 from vnn_core.retrieval.vectors import VectorIndex
 
 LOOKS = unit(np.random.default_rng(0).normal(size=(4 + 3 * CANDIDATES, 64)))
@@ -49,7 +49,7 @@ def ask(stored_up):
         encoded.extend(views)
         return views
 
-    return unit(mesh_vector(stances, None, encode, model, index)[:64]), len(encoded)
+    return unit(mesh_vector(stances, None, Describer(encode, model, index))[:64]), len(encoded)
 
 
 @pytest.mark.parametrize(("up", "expected"), [("z", POSES[2]), (ANY, POSES[0] + 3 * POSES[3])])

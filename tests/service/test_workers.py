@@ -16,40 +16,36 @@ def own_pid():
     return os.getpid()
 
 
-def own_state(state):
-    return state
-
-
-def crash(_):
+def crash():
     ctypes.string_at(0)
 
 
-def hang(_, started):
+def hang(started):
     started.touch()
     time.sleep(3600)
 
 
-def refuse(_):
+def refuse():
     raise Refused("no faces")
 
 
-def borrow(_, key):
-    return Borrowed()[key]()
+def borrow(name):
+    return getattr(Borrowed(), name)()
 
 
-def fail_to_load():
-    raise VnnError("no weights")
+def fail_to_start():
+    raise VnnError("no cache")
 
 
 def test_a_crash_costs_one_request_and_a_refusal_not_even_the_process():
     workers = Workers(own_pid, 1, 60)
-    first = workers.run(own_state)
+    first = workers.run(own_pid)
     with pytest.raises(Refused, match="no faces"):
         workers.run(refuse)
-    assert workers.run(own_state) == first != os.getpid()
+    assert workers.run(own_pid) == first != os.getpid()
     with pytest.raises(Refused, match="crashed its reader"):
         workers.run(crash)
-    second = workers.run(own_state)
+    second = workers.run(own_pid)
     assert second != first
     del workers
     assert not psutil.pid_exists(second)
@@ -60,20 +56,20 @@ def test_a_hang_is_ended_and_holds_up_nobody_else(tmp_path):
     with ThreadPoolExecutor() as pool:
         stuck = pool.submit(workers.run, hang, started)
         wait_for(started.exists)
-        other = workers.run(own_state)
+        other = workers.run(own_pid)
         assert not stuck.done()
         with pytest.raises(Refused, match="over the limit of 2 seconds"):
             stuck.result()
-    assert workers.run(own_state) == other
+    assert workers.run(own_pid) == other
 
 
 def test_a_worker_borrows_from_the_server_and_outlives_its_errors():
-    workers = Workers(own_pid, 1, 60, lent={"pid": os.getpid})
-    with pytest.raises(KeyError):
+    workers = Workers(own_pid, 1, 60, lent=os)
+    with pytest.raises(AttributeError):
         workers.run(borrow, "nothing")
-    assert workers.run(borrow, "pid") == os.getpid() != workers.run(own_state)
+    assert workers.run(borrow, "getpid") == os.getpid() != workers.run(own_pid)
 
 
-def test_a_model_that_cannot_load_is_named():
-    with pytest.raises(ChildProcessError, match="no weights"):
-        Workers(fail_to_load, 1, 60)
+def test_a_worker_that_cannot_start_gives_its_cause():
+    with pytest.raises(ChildProcessError, match="no cache"):
+        Workers(fail_to_start, 1, 60)

@@ -38,7 +38,11 @@ class VectorIndex:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> VectorIndex:
-        return cls(faiss.deserialize_index(np.frombuffer(data, np.uint8)))
+        """Its vectors stay where they lie in `data`: a copy would double the memory."""
+        array = np.frombuffer(data, np.uint8)
+        index = faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(array), len(array)))
+        index.referenced_objects = [array]
+        return cls(index)
 
     def to_bytes(self) -> bytes:
         return faiss.serialize_index(self._index).tobytes()

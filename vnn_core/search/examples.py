@@ -11,12 +11,13 @@ import numpy as np
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched
 from vnn_core.errors import Refused
-from vnn_core.rendering.recipe import RenderRecipe
+from vnn_core.geometry.probes import Probe
+from vnn_core.rendering.recipe import THUMBNAIL_VIEW, RenderRecipe
+from vnn_core.retrieval.glances import mesh_vector
 from vnn_core.search.colours import SIDE, palette_of
-from vnn_core.search.library import Library
 
 if TYPE_CHECKING:
-    from vnn_core.geometry.probes import Probe
+    from vnn_core.search.library import Library
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Example:
     content: tuple[str, str, str | None] | None = None  # a file's values of `grouping.CONTENT`
     path: str = ""  # as the user gave it
     notes: list[str] = field(default_factory=list)
+    thumbnail: np.ndarray | None = None
 
     @classmethod
     def stored(cls, library: Library, row: int) -> Example:
@@ -58,30 +60,31 @@ class Example:
         up: Axis | None,
         unit: float | None,
         verify: bool = True,
+        with_thumbnail: bool = False,
     ) -> Example:
-        """`unit` is in millimetres, for a file that declares none."""
+        """`unit` is in millimetres, for a file that declares none. `library` may be `Borrowed`."""
+        from vnn_core.geometry.measuring import measure
         from vnn_core.poses.stances import Stances
         from vnn_core.rendering.views import render_views
-        from vnn_core.retrieval.glances import mesh_vector
 
-        mesh, verifier, pieces, notes, palette = file.mesh(), library.verifier, [], [], None
-        probe = verifier.of_mesh(mesh, unit)
-        # A stored match has the query's shape, in the pose that the catalog gave it.
-        if verify and not up and (matches := verifier.matches(probe)):
-            [vector] = library.index.vectors.vectors(np.array(list(matches)[:1]))
-        else:
-            vector = mesh_vector(Stances(mesh), up, library.encoder, library.model, library.index)
+        measures = measure(mesh := file.mesh())
+        probe, stances = Probe.of(mesh, unit, measures), Stances(mesh, measures)
+        vector = library.vector_of_match(probe) if verify and not up else None
+        if vector is None:
+            vector = mesh_vector(stances, up, library.describer)
+        pieces, notes, palette, thumbnail = [], [], None, None
         with suppress(Refused):  # too many parts to list
-            pieces = [Piece(p.name, p.count, verifier.of_mesh(p.mesh, unit)) for p in file.parts()]
+            pieces = [
+                Piece(part.name, part.count, Probe.of(part.mesh, unit)) for part in file.parts()
+            ]
         if up and mesh.up and up != mesh.up:
             notes.append(f"The file says that {mesh.up} is up, but {up} was used, as asked.")
-        content = (
-            file.content_hash,
-            mesh.digest,
-            mesh.appearance.digest if mesh.appearance else None,
-        )
-        if mesh.appearance and library.has("colours"):
-            palette = palette_of(
-                render_views(mesh, RenderRecipe(size=SIDE, colour=True), mesh.up or "z")
-            )
-        return cls(vector, probe, pieces, palette, content=content, notes=notes)
+        colours = mesh.appearance.digest if mesh.appearance else None
+        if colours and library.has("colours"):
+            small = RenderRecipe(size=SIDE, colour=True)
+            palette = palette_of(render_views(mesh, small, mesh.up or "z"))
+        if with_thumbnail:
+            stance = stances.named(up) if up else stances.alone()
+            [thumbnail] = stance.views(mesh, RenderRecipe(colour=True), [THUMBNAIL_VIEW])
+        content = file.content_hash, mesh.digest, colours
+        return cls(vector, probe, pieces, palette, None, content, notes=notes, thumbnail=thumbnail)

@@ -15,6 +15,7 @@ from vnn_core.duplicates.verifier import Verifier
 from vnn_core.migration import open_store
 from vnn_core.models.model import Model
 from vnn_core.photos.index import PhotoIndex
+from vnn_core.retrieval.glances import Describer
 from vnn_core.retrieval.index import Index
 from vnn_core.search.colours import Palettes
 from vnn_core.search.filters import Filters
@@ -28,6 +29,7 @@ from vnn_core.store.store import Store
 from vnn_core.store.table import Row
 
 if TYPE_CHECKING:
+    from vnn_core.geometry.probes import Probe
     from vnn_core.models.encoding import ViewEncoder
     from vnn_core.retrieval.texts import TextIndex
 
@@ -51,6 +53,10 @@ class Library:
         from vnn_core.models.encoding import ViewEncoder
 
         return ViewEncoder(self.model.spec.encoder, self.model.encoder_weights, shelf=self._shelf)
+
+    @cached_property
+    def describer(self) -> Describer:
+        return Describer(self.encoder, self.model, self.index)
 
     @cached_property
     def photo_index(self) -> PhotoIndex:
@@ -114,6 +120,11 @@ class Library:
     def has(self, column: str) -> bool:
         """Whether any item has a value there. After an upgrade, none has `geometry` yet."""
         return self.index.items[column].null_count < len(self.index.items)
+
+    def vector_of_match(self, probe: Probe) -> np.ndarray | None:
+        """A stored match has the probe's shape, in the pose that the catalog gave it."""
+        rows = list(self.verifier.matches(probe))
+        return self.index.vectors.vectors(np.array(rows[:1]))[0] if rows else None
 
     def items(self, rows: np.ndarray | list[int]) -> list[Row]:
         return self.index.items.take(np.asarray(rows, np.int64)).to_pylist()

@@ -40,8 +40,9 @@ class Edition:
         self.measures = [name for name, of in FIELDS.items() if isinstance(of(sample), Numbers)]
         self._space = self.searcher.index.manifest.spaces["search"].key
         self._photo = lru_cache(PHOTOS_READY)(partial(Photo, self.searcher))
-        prepare = partial(uploads.Borrower, store, release, self.searcher.has("colours"))
-        self._workers = Workers(prepare, config.workers, config.upload_seconds, self.searcher)
+        self._workers = Workers(
+            uploads.warm_up, config.workers, config.upload_seconds, self.searcher
+        )
         self._warm_up()
 
     def example(self, sent: Sent, up: Axis | None, unit: float | None) -> Example:

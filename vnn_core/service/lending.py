@@ -1,9 +1,9 @@
-"""A worker uses the server's index from afar, so that memory holds one copy of it."""
+"""A worker uses the server's model and index from afar, so that memory holds one copy of them."""
 
 from collections.abc import Callable
 from functools import reduce
 from multiprocessing.connection import Connection
-from operator import attrgetter, itemgetter, methodcaller
+from operator import attrgetter, methodcaller
 from typing import Any, ClassVar, NamedTuple
 
 Step = Callable[[Any], Any]
@@ -28,9 +28,6 @@ class Borrowed:
 
     def __getattr__(self, name: str) -> Any:
         return Borrowed(*self._steps, attrgetter(name))
-
-    def __getitem__(self, key: object) -> Any:
-        return Borrowed(*self._steps, itemgetter(key))
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         self.server.send(Errand((*self._steps, methodcaller("__call__", *arguments, **named))))

@@ -1,6 +1,5 @@
 """Follow a store: a new release is loaded and warmed beside the old one, then takes its place."""
 
-import gc
 import logging
 import threading
 import weakref
@@ -14,6 +13,7 @@ from vnn_core.errors import VnnError
 from vnn_core.service.config import ServiceConfig
 from vnn_core.service.edition import Edition
 from vnn_core.service.kept import Kept
+from vnn_core.service.memory import release_unused
 from vnn_core.store.releases import current_release
 from vnn_core.store.store import Store
 
@@ -52,15 +52,16 @@ class Live:
             )
             self._shapes_version = version
         release = current_release(self.store)
-        if release and release != (self.edition and self.edition.release):
+        is_new = release != (self.edition and self.edition.release)
+        if release and is_new:
             edition = Edition(self.store, release, self.config)
             self._retired.update([self.edition] if self.edition else [])
             self.edition = edition
             log.info(
                 "release %d: model %s, %d shapes", release.release, release.model, release.shapes
             )
-        if self._retired:  # a cycle of references would keep its index and workers alive
-            gc.collect()
+        if is_new or self._retired:  # a cycle of references keeps an old index and its workers
+            release_unused()
 
     @contextmanager
     def following(self) -> Iterator[None]:

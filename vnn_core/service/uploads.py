@@ -1,10 +1,13 @@
-"""What a worker process does: it reads uploads, and lays one shape on another."""
+"""What a worker process does: it reads uploads, and lays one shape on another.
+
+It holds nothing of a release. The encoder, the model and the index are the server's.
+"""
 
 import io
 import posixpath
 import unicodedata
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
+from typing import TYPE_CHECKING, cast
 
 from PIL import Image
 from threadpoolctl import threadpool_limits
@@ -16,20 +19,15 @@ from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.duplicates.comparison import Comparison, Loaded, compare_loaded
 from vnn_core.duplicates.picture import draw_views, legend
-from vnn_core.duplicates.verifier import Verifier
 from vnn_core.errors import Refused
 from vnn_core.images import read_image
 from vnn_core.meshes.formats import format_suffix
-from vnn_core.poses.stances import Stances
 from vnn_core.rendering.pictures import WORKING_SIDE
-from vnn_core.rendering.recipe import THUMBNAIL_VIEW, RenderRecipe
 from vnn_core.search.examples import Example
-from vnn_core.search.library import Library
 from vnn_core.service.lending import Borrowed
-from vnn_core.store.releases import Release
-from vnn_core.store.store import Store
 
-_RED_TRIANGLE = b"v 0 0 0 1 0 0\nv 3 0 1 1 0 0\nv 0 2 2 1 0 0\nf 1 2 3\n"  # an OBJ file
+if TYPE_CHECKING:
+    from vnn_core.search.library import Library
 
 
 @dataclass(frozen=True)
@@ -61,17 +59,13 @@ def _plain(path: str) -> str:
     return unicodedata.normalize("NFC", posixpath.normpath(path)).casefold()
 
 
-class Borrower(Library):
-    """Its model is its own, and its index is the server's."""
+# An OBJ file, to load the kernels with.
+SAMPLE = Sent("sample.obj", b"v 0 0 0 1 0 0\nv 3 0 1 1 0 0\nv 0 2 2 1 0 0\nf 1 2 3\n", {})
 
-    def __init__(self, store: Store, release: Release, has_colours: bool) -> None:
-        super().__init__(store, release)
-        server = Borrowed()
-        verifier = SimpleNamespace(of_mesh=Verifier.of_mesh, matches=server.verifier.matches)
-        vars(self).update(index=server.index, verifier=verifier, has={"colours": has_colours}.get)
-        # This loads the model and the kernels. With an axis given, it borrows nothing.
-        example(self, Sent("sample.obj", _RED_TRIANGLE, {}), "z", None)
-        use_one_blas_thread()
+
+def warm_up() -> None:
+    shown_example(SAMPLE, "z", None)
+    use_one_blas_thread()
 
 
 def use_one_blas_thread() -> None:
@@ -79,22 +73,20 @@ def use_one_blas_thread() -> None:
     threadpool_limits(1, "blas")
 
 
-def example(library: Library, sent: Sent, up: Axis | None, unit: float | None) -> Example:
-    return replace(Example.read(library, sent.fetched(), up, unit), path=sent.name)
+def example(sent: Sent, up: Axis | None, unit: float | None, shown: bool = False) -> Example:
+    library = cast("Library", Borrowed())
+    read = Example.read(library, sent.fetched(), up, unit, with_thumbnail=shown)
+    return replace(read, path=sent.name)
 
 
-def shown_example(
-    library: Library, sent: Sent, up: Axis | None, unit: float | None
-) -> tuple[Example, bytes]:
-    """With a thumbnail."""
-    read = Example.read(library, file := sent.fetched(), up, unit)
-    stances = Stances(mesh := file.mesh())
-    stance = stances.named(up) if up else stances.alone()
-    [view] = stance.views(mesh, RenderRecipe(colour=True), [THUMBNAIL_VIEW])
-    return replace(read, path=sent.name), _png(Image.fromarray(view))
+def shown_example(sent: Sent, up: Axis | None, unit: float | None) -> tuple[Example, bytes]:
+    """With its thumbnail as PNG."""
+    read = example(sent, up, unit, shown=True)
+    assert read.thumbnail is not None
+    return replace(read, thumbnail=None), _png(Image.fromarray(read.thumbnail))
 
 
-def small_picture(_: Library, data: bytes) -> bytes:
+def small_picture(data: bytes) -> bytes:
     """The pixels that a search uses, so that the server runs no decoder on a stranger's bytes."""
     image = read_image(data)
     image.thumbnail((WORKING_SIDE, WORKING_SIDE))
@@ -102,7 +94,7 @@ def small_picture(_: Library, data: bytes) -> bytes:
     return _png(image)
 
 
-def differences(_: Library, a: Loaded, b: Loaded) -> tuple[Comparison, str, list[bytes]]:
+def differences(a: Loaded, b: Loaded) -> tuple[Comparison, str, list[bytes]]:
     """The comparison, what its colours mean, and its pictures."""
     comparison, pieces = compare_loaded(a, b, drawn=True)
     assert pieces
