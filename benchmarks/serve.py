@@ -4,6 +4,9 @@ python -m benchmarks.serve mesh STORE MESH...   a query by mesh, beside drawing 
 python -m benchmarks.serve scale STORE          a query by id with thumbnails, on 1,000 and 100,000
 python -m benchmarks.serve load STORE MESH...   eight clients, with a promotion and a vacuum midway
 python -m benchmarks.serve memory STORE MESH... its processes' memory, on 1,000 and 200,000 shapes
+python -m benchmarks.serve large STORE MESH...  whole queries, and memory, on a million shapes
+
+Give meshes that STORE does not hold: one with a stored match and no up axis is never encoded.
 """
 
 import io
@@ -25,26 +28,21 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import psutil
-import pyarrow as pa
 import requests
 import typer
 from PIL import Image
 
+from benchmarks.serve_stores import enlarged
 from tests.service.servers import Server, promote_another_model, serving, wait_for
 from vnn_core.catalogs.loading import fetch_file
-from vnn_core.models.statistics import unit
 from vnn_core.rendering.views import render_views
-from vnn_core.retrieval.segments import write_segment
 from vnn_core.searcher import Searcher
-from vnn_core.store.manifests import Space, write_manifest
-from vnn_core.store.releases import switch
-from vnn_core.store.shape_rows import write_small_files
 from vnn_core.store.store import Store
 
 RESULTS = 24
-DISTINCT_VIEWS = 1024
-UNUSED = shutil.ignore_patterns("features", "descriptors")
 CLIENTS = 8
+QUERIES = 40  # by id
+UPS = {"z": "query by mesh, up given", None: "query by mesh, no up axis"}
 
 
 class Meter:
@@ -71,31 +69,34 @@ class Meter:
             print(f"{name:36}{1e3 * cpu:11.1f}{over[0]:12.2f}x{1e3 * wall:18.1f}{over[1]:12.2f}x")
 
 
-def mesh(store: Path, files: list[Path], _scratch: Path) -> None:
-    searcher, meter = Searcher(store), Meter()
+def mesh(store: Path, files: list[Path], _work: Path) -> None:
+    searcher, meter, matched = Searcher(store), Meter(), set[Path]()
+    spec = searcher.model.spec
     with serving(store) as server:
         for turn, file in enumerate([files[0], *files]):
             meter = meter if turn > 1 else Meter()  # the first turn warms this process up
-            fetched = fetch_file(file)
-            read = fetched.mesh()
+            read = fetch_file(file).mesh()
             with meter("draw and encode, already read"):
-                searcher.encoder(render_views(read, searcher.model.spec.render, "z"))
-            for up in ("z", None):
-                with meter(f"query by mesh, {'up given' if up else 'no up axis'}", server):
-                    reply = server.post("/api/search/mesh", fetched.data, name=file.name, up=up)
+                searcher.encoder(render_views(read, spec.render, "z", spec.views), len(spec.views))
+            for up in list(UPS)[:: 1 if turn % 2 else -1]:  # the second finds its verdicts cached
+                with meter(UPS[up], server):
+                    reply = _upload(server, file, up)
                 reply.raise_for_status()
-    print(f"{len(files)} meshes against {searcher.release.shapes} shapes")
+            matched |= {file} if reply.json()["good_match"] else set()
+    print(f"{len(files)} meshes against {searcher.release.shapes} shapes; {len(matched)} match one")
     meter.report()
+    given, unknown = (np.mean(meter.cpu[name]) for name in UPS.values())
+    print(f"no up axis over up given, in CPU time: {unknown / given:.2f}x")
 
 
-def scale(store: Path, _files: list[Path], scratch: Path) -> None:
+def scale(store: Path, _files: list[Path], work: Path) -> None:
     meter, client = Meter(), requests.Session()
     with ExitStack() as stack:
         servers = {
-            size: stack.enter_context(serving(_enlarged(store, scratch / str(size), size)))
+            size: stack.enter_context(serving(enlarged(store, work, size)))
             for size in (1000, 100_000)
         }
-        for shape in random.Random(0).sample(range(1000), 40):
+        for shape in random.Random(0).sample(range(1000), QUERIES):
             for size, server in servers.items():
                 query = {"id": f"{shape * size // 1000}.off", "k": RESULTS}
                 with meter(f"{size:,} shapes", server):
@@ -106,65 +107,42 @@ def scale(store: Path, _files: list[Path], scratch: Path) -> None:
     meter.report()
 
 
-def _enlarged(source: Path, target: Path, size: int) -> Path:
-    """A store whose vectors are noisy blends of real ones, and whose shapes share their views."""
-    store, rng = (
-        Store.open(shutil.copytree(source, target, ignore=UNUSED)),
-        np.random.default_rng(0),
-    )
-    real = Searcher(store)
-    count, recipe = real.release.shapes, real.release.recipe
-    parents, known = rng.integers(count, size=(2, size)), real.index.vectors.vectors
-    vectors = known(parents[0]) + 0.5 * known(parents[1])
-    vectors += 0.3 * unit(rng.standard_normal(vectors.shape, np.float32))
-
-    keys = [f"{n:032x}" for n in range(DISTINCT_VIEWS)]
-    refs = list(store.views.locate(recipe).values())
-    per_file = min(256, size // 8)  # as rendering on two cores writes them
-    for start in range(0, len(keys), per_file):
-        part = keys[start : start + per_file]
-        rows = store.views.take([refs[(start + n) % len(refs)] for n in range(len(part))])
-        store.views.append(store.views.write_file(recipe, [rows.set_column(0, "key", [part])]))
-
-    items = real.index.items.take(parents[0])
-    ids, shared = [f"{n}.off" for n in range(size)], [keys[n % len(keys)] for n in range(size)]
-    for column, values in (
-        ("id", ids),
-        ("path", ids),
-        ("content_hash", ids),
-        ("key", shared),
-        ("look", shared),
-    ):
-        items = items.set_column(items.column_names.index(column), column, pa.array(values))
-    columns = {field.name: pa.nulls(size, field.type) for field in store.shapes.spec.schema}
-    columns |= {name: items[name] for name in items.column_names if name in columns}
-    columns["status"] = ["ok"] * size
-    files = write_small_files(store.shapes, "", pa.table(columns, store.shapes.spec.schema))
-    space = Space(key="enlarged", segments=(write_segment(store, items, unit(vectors)),))
-    parts = {"shapes": tuple(file.name for file in files), "spaces": {"search": space}}
-    write_manifest(
-        store, "enlarged", real.index.manifest.model_copy(update=parts | {"photos": None})
-    )
-    fields = {"model": real.release.model, "recipe": recipe, "index": "enlarged", "shapes": size}
-    switch(store, real.release, **fields)
-    return target
-
-
-def memory(store: Path, files: list[Path], scratch: Path) -> None:
-    print("  shapes   MB of vectors   MB, server   MB, each worker")
+def memory(store: Path, files: list[Path], work: Path) -> None:
     for size in (1000, 200_000):
-        enlarged = _enlarged(store, scratch / str(size), size)
-        vectors = sum(file.stat().st_size for file in enlarged.rglob("vectors.faiss")) / 1e6
-        with serving(enlarged) as server, ThreadPoolExecutor(2) as clients:
+        with serving(enlarged(store, work, size)) as server, ThreadPoolExecutor(2) as clients:
             for reply in clients.map(partial(_upload, server), files * 2):
                 reply.raise_for_status()
-            own, *workers = (_megabytes([p]) for p in (server.process, *server.workers()))
-        print(f"{size:8,}{vectors:16.0f}{own:13.0f}{np.mean(workers):18.0f}")
+            _report_memory(server, size)
 
 
-def load(store: Path, files: list[Path], scratch: Path, count: int) -> None:
+def large(store: Path, files: list[Path], work: Path, size: int = 1_000_000) -> None:
+    meter, grown, start = Meter(), enlarged(store, work, size), time.perf_counter()
+    with serving(grown) as server:
+        print(f"the server was ready in {time.perf_counter() - start:.0f} s")
+        for shape in random.Random(0).sample(range(size), QUERIES):
+            with meter("query by id", server):
+                server.get("/api/search/shape", id=f"{shape}.off").raise_for_status()
+        for turn, file in enumerate(files):
+            for up in list(UPS)[:: -1 if turn % 2 else 1]:
+                with meter(UPS[up], server):
+                    _upload(server, file, up).raise_for_status()
+        _report_memory(server, size)
+    meter.report()
+
+
+def _report_memory(server: Server, size: int) -> None:
+    processes = [server.process, *server.workers()]
+    own, *workers = (_megabytes([process]) for process in processes)
+    shared_once = sum(process.memory_full_info().pss for process in processes) / 1e6
+    print(
+        f"{size:,} shapes: {own + sum(workers):.0f} MB resident, of which the server {own:.0f} and "
+        f"each worker {np.mean(workers):.0f}; {shared_once:.0f} with shared pages counted once"
+    )
+
+
+def load(store: Path, files: list[Path], work: Path, count: int) -> None:
     """Two fifths of `count` requests come before the promotion, and as many after the vacuum."""
-    copy, statuses = shutil.copytree(store, scratch / "store"), list[int]()
+    copy, statuses = shutil.copytree(store, work / "store"), list[int]()
     vacuum = [sys.executable, "-m", "vnn", "vacuum", "--store", str(copy), "--keep-hours", "0"]
     with serving(copy) as server, ThreadPoolExecutor(CLIENTS) as pool:
         calls, stop = cycle(_mixed_calls(server, files, count)), threading.Event()
@@ -248,16 +226,20 @@ def _megabytes(processes: list[psutil.Process]) -> float:
 
 
 def main(
-    measure: Literal["mesh", "scale", "load", "memory"],
+    measure: Literal["mesh", "scale", "load", "memory", "large"],
     store: Path,
     meshes: Annotated[list[Path] | None, typer.Argument()] = None,
     count: Annotated[int, typer.Option("--requests", min=10, help="For `load`.")] = 5000,
+    work: Annotated[Path | None, typer.Option(help="Keep the made-up stores here.")] = None,
 ) -> None:
     if measure != "scale" and not meshes:
         raise typer.BadParameter("give some mesh files")
     with tempfile.TemporaryDirectory() as folder:
-        run = {"mesh": mesh, "scale": scale, "memory": memory, "load": partial(load, count=count)}
-        run[measure](store, meshes or [], Path(folder))
+        run = {"mesh": mesh, "scale": scale, "memory": memory, "large": large}
+        if measure == "load":
+            load(store, meshes or [], Path(folder), count)
+        else:
+            run[measure](store, meshes or [], work or Path(folder))
 
 
 if __name__ == "__main__":
