@@ -1,6 +1,8 @@
 """Forms, kept uploads and comparisons over HTTP."""
 
 import csv
+import io
+import zipfile
 from datetime import timedelta
 
 import pytest
@@ -20,6 +22,22 @@ def test_a_side_file_is_found_by_its_path_or_else_by_its_name():
         assert sent.read(sent.side_path("upload.obj", name)) == data
     with pytest.raises(Refused, match="unless its side files are sent"):
         sent.side_path("upload.obj", "other.png")
+
+
+def test_a_zip_gives_its_one_model_with_its_side_files():
+    def fetched(*names):
+        with zipfile.ZipFile(archive := io.BytesIO(), "w") as files:
+            for name in names:
+                suffix = name.rpartition(".")[2].replace("stl", "bin")
+                files.write(ORDINARY / "same" / f"gltf_external.{suffix}", name)
+        return Sent("Chair.ZIP", archive.getvalue(), {}).fetched()
+
+    model = fetched("a/chair.gltf", "a/gltf_external.bin", "b/chair.stl", "__MACOSX/._c.stl")
+    assert (model.name, len(model.contents)) == ("chair.gltf", 2)
+    assert len(model.mesh().faces)
+    for names, cause in ((["a.stl", "b.gltf"], "2 models"), (["a.bin"], "no model")):
+        with pytest.raises(Refused, match=cause):
+            fetched(*names)
 
 
 def test_uploads_are_kept_for_their_time_and_within_their_room():

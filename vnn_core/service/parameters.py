@@ -79,7 +79,9 @@ async def _unit(
     return millimetres(unit)
 
 
-FileName = Annotated[str, Query(description="The file's name. Its extension gives the format.")]
+FileName = Annotated[
+    str, Query(description="The file's name, for its format. A zip may hold one model.")
+]
 Up = Annotated[Axis | None, Query(description="The up axis. By default it is worked out.")]
 Unit = Annotated[float | None, Depends(_unit)]
 Following = Annotated[Live, Depends(_live)]

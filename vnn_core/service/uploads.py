@@ -14,15 +14,17 @@ from threadpoolctl import threadpool_limits
 
 from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch
-from vnn_core.catalogs.names import file_name, folder_of
-from vnn_core.catalogs.readers import Reader
+from vnn_core.catalogs.names import file_name, folder_of, format_of, is_litter, is_zip
+from vnn_core.catalogs.readers import CarriedReader, Reader
 from vnn_core.catalogs.records import ShapeRecord
+from vnn_core.catalogs.zips import INSIDE, ZipReader
 from vnn_core.duplicates.comparison import Comparison, Loaded, compare_loaded
 from vnn_core.duplicates.picture import draw_views, legend
 from vnn_core.errors import Refused
 from vnn_core.images import read_image
-from vnn_core.meshes.formats import format_suffix
+from vnn_core.meshes.formats import MESH_SUFFIXES, format_suffix
 from vnn_core.rendering.pictures import WORKING_SIDE
+from vnn_core.retrieval.terms import model_name
 from vnn_core.search.examples import Example
 from vnn_core.service.lending import Borrowed
 
@@ -40,6 +42,8 @@ class Sent(Reader):
 
     def fetched(self) -> Fetched:
         """Of the client's `name`, only the extension is used."""
+        if is_zip(self.name):
+            return _only_model_in(self.data)
         path = f"upload{format_suffix(self.name)}"
         return fetch(ShapeRecord(path, (path,)), self)
 
@@ -53,6 +57,22 @@ class Sent(Reader):
         if not namesakes:
             raise Refused("an upload is a single file, unless its side files are sent with it")
         return "/" + min(namesakes, key=lambda side: _plain(side) != wanted)
+
+
+def _only_model_in(archive: bytes) -> Fetched:
+    """Downloads often hold one model in several formats, and any of them will do."""
+    reader = ZipReader(CarriedReader({(name := "upload.zip"): archive}))
+    _, members = reader.open(name)
+    paths = [p for p in members if format_suffix(p) in MESH_SUFFIXES and not is_litter(p)]
+    if not paths:
+        raise Refused("this zip holds no model in a format that can be read")
+    if (
+        len({format_of(path) for path in paths}) < len(paths)
+        or len(set(map(model_name, paths))) > 1
+    ):
+        raise Refused(f"this zip holds {len(paths)} models: unpack it, and choose one")
+    path = name + INSIDE + min(paths)
+    return fetch(ShapeRecord(path, (path,)), reader)
 
 
 def _plain(path: str) -> str:
