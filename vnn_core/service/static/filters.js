@@ -4,6 +4,7 @@ import { filtersOf } from "./address.js";
 import { $, ask, element } from "./common.js";
 
 export const NONE = '""'; // in the address, for "has no value"
+const OR = "\x1f"; // between the values of one filter
 const FIRST = ["catalog", "label", "format"]; // the others wait behind "More filters"
 const TITLES = { size_mm: "Length, mm", width_mm: "Width, mm", thickness_mm: "Thickness, mm", volume_mm3: "Volume, mm³" };
 const MOST_VALUES = 1000;
@@ -12,10 +13,12 @@ const controls = new Map();
 
 const keyOf = (field) => (field === "catalog" || field === "label" ? field : `is.${field}`);
 
+export const valuesOf = (chosen) => chosen?.split(OR).filter(Boolean) ?? [];
+
 export const conditions = (at, but) =>
   Object.entries(filtersOf(at))
     .filter(([key]) => key !== but)
-    .map(([key, value]) => `${key.replace(/^is\./, "")}=${value === NONE ? value : `"${value}"`}`);
+    .flatMap(([key, chosen]) => valuesOf(chosen).map((value) => `${key.replace(/^is\./, "")}=${value === NONE ? value : `"${value}"`}`));
 
 export function showFilters(at, store, signal, refine) {
   const fields = at.failures ? ["catalog"] : store.fields.filter((field) => field !== "part");
@@ -62,19 +65,31 @@ async function fill(field, at, store, signal, refine) {
   const isRange = store.measures.includes(field) || isNumeric || Boolean(control.querySelector("input"));
   control.hidden = !(isRange || values.length || at[key]);
   if (isRange) fillRange(control, title, at[key], choose);
-  else fillChoices(control, title, at[key], choose, at.failures ? null : counts, values);
+  else fillChoices(control, title, valuesOf(at[key]), choose, at.failures ? null : counts, values);
 }
 
-function fillChoices(control, title, chosen = "", choose, counts, values) {
-  if (!control.firstChild) control.append(element("span", {}, title), element("select", { ariaLabel: title }));
-  const option = (name, value, n = 0) => new Option(counts ? `${name} (${n.toLocaleString("en")})` : name, value);
-  const names = [...new Set([...values, chosen])].filter((name) => name && name !== NONE);
+// A list for each chosen value, and a last one that adds another. Failed files take one catalog.
+function fillChoices(control, title, chosen, choose, counts, values) {
+  if (!control.firstChild) control.append(element("span", {}, title), element("div", { className: "choices" }));
+  const names = [...new Set([...values, ...chosen])].filter((name) => name !== NONE);
   names.sort(new Intl.Collator("en", { numeric: true }).compare);
-  const select = control.lastChild;
-  select.replaceChildren(new Option("All", ""), ...names.map((name) => option(name, name, counts?.[name])));
-  if (counts?.[""] || chosen === NONE) select.append(option("None", NONE, counts?.[""]));
-  select.value = chosen;
-  select.onchange = () => choose(select.value);
+  if (counts?.[""] || chosen.includes(NONE)) names.push(NONE);
+  const option = (name) => {
+    const [shown, n = 0] = name === NONE ? ["None", counts?.[""]] : [name, counts?.[name]];
+    return new Option(counts ? `${shown} (${n.toLocaleString("en")})` : shown, name);
+  };
+  const slots = !chosen.length || (counts && names.length > chosen.length) ? [...chosen, ""] : chosen;
+  const lists = control.lastChild;
+  while (lists.children.length > slots.length) lists.lastChild.remove();
+  slots.forEach((own, at) => {
+    const select = lists.children[at] ?? lists.appendChild(element("select", { ariaLabel: title + ", or".repeat(at > 0) }));
+    const adds = at > 0 && !own;
+    const free = names.filter((name) => name === own || !chosen.includes(name));
+    select.replaceChildren(new Option(adds ? "or" : chosen.length > 1 ? "Remove" : "All", ""), ...free.map(option));
+    select.classList.toggle("adds", adds);
+    select.value = own;
+    select.onchange = () => choose(slots.with(at, select.value).filter(Boolean).join(OR));
+  });
 }
 
 function fillRange(control, title, chosen = "", choose) {

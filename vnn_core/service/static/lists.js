@@ -2,7 +2,7 @@
 
 import { cardsOf } from "./cards.js";
 import { $, ask, element } from "./common.js";
-import { NONE, conditions } from "./filters.js";
+import { NONE, conditions, valuesOf } from "./filters.js";
 import { notify, setTitle } from "./frame.js";
 import { count } from "./words.js";
 
@@ -23,7 +23,8 @@ async function fetchRange(path, values, signal, from, to) {
 // Each of these says whether the list goes on.
 
 export async function showShapes(at, store, signal, from, to) {
-  setTitle((at.label === NONE ? "No label" : at.label) ?? at.catalog ?? "All shapes");
+  const named = valuesOf(at.label ?? at.catalog).map((name) => (name === NONE ? "No label" : name));
+  setTitle(named.join(" or ") || "All shapes");
   const { total, entries } = await fetchRange("shapes", { where: conditions(at) }, signal, from, to);
   shapes = [...shapes.slice(0, from), ...entries];
   $("grid").replaceChildren(...cardsOf(shapes, store));
