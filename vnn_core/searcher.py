@@ -1,7 +1,8 @@
 """Single queries against one release. No Ray; and no model until a query needs one."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -12,7 +13,7 @@ from vnn_core.axes import Axis
 from vnn_core.catalogs.loading import Fetched, fetch_file
 from vnn_core.catalogs.names import is_image
 from vnn_core.catalogs.units import MILLIMETRES, unit_named
-from vnn_core.errors import VnnError
+from vnn_core.errors import Damaged, VnnError
 from vnn_core.search import arguments
 from vnn_core.search.examples import Example
 from vnn_core.search.filters import Several, conditions, listed
@@ -24,6 +25,7 @@ from vnn_core.search.names import Names
 from vnn_core.search.results import Hit, Match, Results, rounded, shape_of
 from vnn_core.search.shapes import Likeness, Verified
 from vnn_core.search.signal import Mask, Ranking, Signal
+from vnn_core.store.releases import current_release
 
 Query = str | os.PathLike[str]
 Clue = Example | Signal
@@ -56,12 +58,13 @@ class Searcher(Library):
         Without `verify`, a shape is ranked by its descriptor alone, as evaluation ranks it.
         """
         queries = [query] if isinstance(query, str | os.PathLike) else list(query)
-        allowed = self.allowed(catalog, label, where)
         read_mesh = partial(Example.read, self, up=up, unit=millimetres(unit), verify=verify)
-        clues = [self._read(one, listed(catalog), read_mesh) for one in queries]
-        texts = [Words(self, words) for words in listed(text)]
-        signal = self.signal([*clues, *texts], any_size, verify)
-        results = self.answer(signal, k, allowed, every_file)
+        with self._while_kept():
+            allowed = self.allowed(catalog, label, where)
+            clues = [self._read(one, listed(catalog), read_mesh) for one in queries]
+            texts = [Words(self, words) for words in listed(text)]
+            signal = self.signal([*clues, *texts], any_size, verify)
+            results = self.answer(signal, k, allowed, every_file)
         if any(isinstance(clue, Words) for clue in clues):
             results.notes.insert(0, "No such file or id, so it was taken as words.")
         return results
@@ -118,6 +121,17 @@ class Searcher(Library):
     def photo_hits(self, data: bytes, k: int, allowed: Mask = None) -> Results:
         """For the bytes of a picture."""
         return self.answer(Photo(self, data), k, allowed)
+
+    @contextmanager
+    def _while_kept(self) -> Iterator[None]:
+        """A release's parts are loaded late, by when a later release may have cleared them away."""
+        try:
+            yield
+        except Damaged:
+            if current_release(self.store) == self.release:
+                raise
+            gone = f"release {self.release.release} is no longer kept: make a new Searcher"
+            raise VnnError(gone) from None
 
     def _read(
         self, query: Query, catalogs: list[str], read_mesh: Callable[[Fetched], Example]

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from vnn_core.models.config import RankingConfig
 from vnn_core.models.statistics import GENERAL_SIZE, unit
-from vnn_core.retrieval.ranking import RankingConfig, rerank
+from vnn_core.retrieval.ranking import rerank
 
 
 def best_first(query, vectors):

@@ -12,6 +12,7 @@ from tests.search.conftest import PLATE, saved, shape, tube
 from tests.service.servers import serving
 from tests.stages.helpers import cli, json_lines
 from vnn_core.catalogs.loading import fetch_file
+from vnn_core.store.releases import switch
 
 CHAIRS = ["kit/obj/chairRounded.obj", "kit/stl/chairRounded.stl", "old/Copy of chair.stl"]
 TURN = euler_matrix(0.4, 1.1, 2.3)
@@ -121,6 +122,16 @@ def test_words_need_no_right_to_write(library_store, tmp_path):
     before = {file: file.stat().st_mtime_ns for file in store.rglob("*")}
     assert ids(vnn.Searcher(store).search_text("table")) == ["kit/stl/table.stl"]
     assert {file: file.stat().st_mtime_ns for file in store.rglob("*")} == before
+
+
+def test_a_searcher_that_outlives_its_release_says_so(library_store, tmp_path):
+    searcher = vnn.Searcher(store := shutil.copytree(library_store, tmp_path / "store"))
+    shutil.rmtree(store / "indexes")
+    with pytest.raises(vnn.VnnError, match="missing or damaged"):
+        searcher.search("PN-1008")
+    switch(searcher.store, searcher.release, model="next", recipe="", index="next", shapes=1)
+    with pytest.raises(vnn.VnnError, match="no longer kept: make a new Searcher"):
+        searcher.search("PN-1008")
 
 
 def test_neighbours_are_other_models(library_store, tmp_path):

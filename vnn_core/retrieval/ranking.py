@@ -6,8 +6,6 @@ from vnn_core.models.blending import in_context
 from vnn_core.models.config import RankingConfig
 from vnn_core.models.statistics import unit
 
-__all__ = ["RankingConfig", "rerank"]
-
 CENTRING = 0.5  # How much of what the shortlist has in common is taken out before linking it.
 
 

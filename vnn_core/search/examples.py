@@ -46,10 +46,9 @@ class Example:
     @classmethod
     def stored(cls, library: Library, row: int) -> Example:
         [vector], probe = library.index.vectors.vectors(np.array([row])), library.verifier.of_row
-        items, pieces, at = library.index.items, [], row + 1
-        while library.is_file[row] and at < len(items) and not library.is_file[at]:
-            pieces.append(Piece(items["part"][at].as_py(), items["count"][at].as_py(), probe(at)))
-            at += 1
+        rows = library.parts_of(row)
+        parts = zip(rows, library.items(rows) if rows else (), strict=True)
+        pieces = [Piece(item["part"], item["count"], probe(at)) for at, item in parts]
         return cls(vector, probe(row), pieces, row=row)
 
     @classmethod

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -128,6 +129,11 @@ class Library:
 
     def items(self, rows: np.ndarray | list[int]) -> list[Row]:
         return self.index.items.take(np.asarray(rows, np.int64)).to_pylist()
+
+    def parts_of(self, row: int) -> list[int]:
+        """The rows of a file's parts, which follow its own."""
+        after = range(row + 1, len(self.is_file)) if self.is_file[row] else ()
+        return list(takewhile(lambda at: not self.is_file[at], after))
 
     def files_in(self, allowed: Mask) -> np.ndarray:
         return self.is_file if allowed is None else self.is_file & allowed

@@ -24,11 +24,14 @@ class Likeness(Signal):
 
     def __init__(self, library: Library, example: Example) -> None:
         self.kind = "mesh" if example.row is None else "shape"
-        self._library, self._vector = library, example.vector
+        self._library, self._example = library, example
 
     def rank(self, count: int, allowed: Mask) -> Ranking:
         vectors, ranking = self._library.index.vectors, self._library.model.spec.ranking
-        return Ranking(*vectors.ranked(self._vector[None], count, ranking, allowed)[0])
+        return Ranking(*vectors.ranked(self._example.vector[None], count, ranking, allowed)[0])
+
+    def note_reach(self, results: Results, allowed: Mask) -> None:
+        results.notes += self._example.notes
 
     def judge(self, results: Results, allowed: Mask) -> None:
         """Likeness cannot say yes or no."""
@@ -39,7 +42,7 @@ class Verified(Likeness):
 
     def __init__(self, library: Library, example: Example, any_size: bool = False) -> None:
         super().__init__(library, example)
-        self._example, self._any_size = example, any_size
+        self._any_size = any_size
         self._ranking = Ranking.of({}, 0)
 
     def rank(self, count: int, allowed: Mask) -> Ranking:
@@ -59,7 +62,6 @@ class Verified(Likeness):
 
     def judge(self, results: Results, allowed: Mask) -> None:
         example, own = self._example, self._example.row
-        results.notes += example.notes
         results.parts = [self._part(piece) for piece in example.pieces]
         if not example.probe or not self._library.has("geometry"):
             results.notes.append("Geometry was not checked: the store holds no surface to compare.")

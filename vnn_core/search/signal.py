@@ -51,7 +51,7 @@ class Signal(ABC):
         """The best `count` allowed items, or all that it finds. A mask of few rows scores those."""
 
     def note_reach(self, results: Results, allowed: Mask) -> None:  # noqa: B027
-        """Say which catalogs it could not search in full."""
+        """Say how it was read, and which catalogs it could not search in full."""
 
     def judge(self, results: Results, allowed: Mask) -> None:
         """Say whether anything fits."""

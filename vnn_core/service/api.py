@@ -1,6 +1,6 @@
 """The routes under /api, but for the searches."""
 
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Annotated
 from urllib.parse import quote
 
@@ -64,9 +64,8 @@ def details(live: Following, shape: Stored) -> replies.Details:
     """A shape's facts and views, its other files, its parts and where it is used."""
     edition = live.require_edition()
     searcher, row = edition.searcher, shape.row(edition)
-    [item], is_file = searcher.items([row]), searcher.is_file
+    [item] = searcher.items([row])
     _, [[_, *others]] = searcher.models.best(lambda _: Ranking.of({row: 1}, 1), 1)
-    after = range(row + 1, len(is_file)) if is_file[row] else ()
     probe = searcher.verifier.of_row(row) if searcher.has("part") else None
     uses = where_used(searcher.verifier, probe) if probe else []
     return replies.Details(
@@ -76,7 +75,7 @@ def details(live: Following, shape: Stored) -> replies.Details:
         thumbnail=edition.picture_path(row),
         views=[edition.picture_path(row, view) for view in range(edition.view_count)],
         other_files=edition.shapes(sorted(others)),
-        parts=edition.shapes(list(takewhile(lambda at: not is_file[at], after))),
+        parts=edition.shapes(searcher.parts_of(row)),
         used_in=[use._asdict() for use in uses],
     )
 
