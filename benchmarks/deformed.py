@@ -22,7 +22,7 @@ def write_deformed(real: Path, folder: Path, count: int) -> None:
     print(f"{len(reals)} real meshes, with {np.mean(faces):.0f} triangles on average")
 
 
-def _deformed(vertices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def deformed(vertices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Stretched, then tapered, twisted and bent along the up axis."""
     centred = (vertices - vertices.mean(axis=0)) / np.ptp(vertices, axis=0).max()
     x, y, z = (centred * rng.uniform(0.75, 1.25, 3)).T
@@ -42,7 +42,7 @@ def _write_copies(folder: Path, number: int, real: Path) -> int:
         f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
     )
     for copy in range(COPIES):
-        vertices = _deformed(mesh.vertices, np.random.default_rng([number, copy])).astype("<f4")
+        vertices = deformed(mesh.vertices, np.random.default_rng([number, copy])).astype("<f4")
         file = folder / str(copy % 10) / f"{copy:02}-{number:06}.ply"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(header.encode() + vertices.tobytes() + faces.tobytes())

@@ -18,6 +18,10 @@ def file_of(number: int) -> str:
     return f"class{number % CLASSES:02}/{number // 100_000}/{number:07}.off"
 
 
+def number_of(path: str) -> int:
+    return int(path[-11:-4])
+
+
 def mesh_of(number: int) -> bytes:
     """A tetrahedron of its own height."""
     corners = f"0 0 0\n1 0 0\n0 1 0\n0 0 {1 + number / 1e6}\n"
@@ -39,7 +43,7 @@ def skip_drawing(
     for start in range(0, len(records), BATCH):
         outcomes = {}
         for record in records[start : start + BATCH]:
-            content = hashlib.sha256(mesh_of(int(record.id[-11:-4]))).hexdigest()
+            content = hashlib.sha256(mesh_of(number_of(record.id))).hexdigest()
             outcomes[record.id] = Outcome(
                 "ok", record.paths, None, shape_key(content, "z"), content, "z"
             )

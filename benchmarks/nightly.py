@@ -10,76 +10,40 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
 import numpy as np
-import pyarrow as pa
 import safetensors.numpy
 import typer
 from PIL import Image
 
 import vnn
 from benchmarks import made_up
+from benchmarks.filler import make_up_descriptors, skipping_reading, vectors_of
 from benchmarks.released import unpack_release
 from benchmarks.turns import busy_seconds, timed
-from vnn_core.catalogs.records import ShapeRecord
-from vnn_core.geometry.records import METHOD
-from vnn_core.ingest import Rendered, RenderJob
 from vnn_core.location import Location
 from vnn_core.models.config import SIGLIP
 from vnn_core.models.photo_config import PhotoConfig
-from vnn_core.models.statistics import GENERAL_SIZE, unit
+from vnn_core.models.statistics import GENERAL_SIZE
 from vnn_core.policy import lineage
 from vnn_core.retrieval.segments import update_space
 from vnn_core.store.manifests import Blob, PhotoContents, write_manifest
-from vnn_core.store.registry import update_model
 from vnn_core.store.releases import switch
-from vnn_core.store.samples import sample_of
-from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
 
 RELEASED_COUNT, SMALL_COUNT = 200_000, 10_000
 FIRST = 16  # real shapes, which the model is fitted to
-ROWS_PER_FILE = 2048
-
-
-def vectors_of(rows: pa.Table, seed: int = 0) -> np.ndarray:
-    """Noise about a centre for each label. The i-th axis has variance 1/i."""
-    centres = np.random.default_rng(seed).standard_normal((made_up.CLASSES, GENERAL_SIZE), "f4")
-    vectors = np.random.default_rng().standard_normal((len(rows), GENERAL_SIZE), np.float32)
-    vectors += centres[[int(label[-2:]) for label in rows["label"].to_pylist()]]
-    vectors *= np.arange(1, GENERAL_SIZE + 1, dtype=np.float32) ** -0.5
-    return unit(vectors)
-
-
-def skip_reading(
-    work: object, records: Sequence[ShapeRecord], source: object, job: RenderJob
-) -> Iterator[Rendered]:
-    """`made_up.skip_drawing`, with what is measured of a mesh too."""
-    for batch in made_up.skip_drawing(work, records, source, job):
-        facts = {"size_mm": [3.0, 2.0, 1.0], "volume_mm3": 1.0, "triangles": 4, "left_out": []}
-        facts |= {"unit_mm": 1.0, "unit_declared": False, "parts": []}
-        keys = {name: str(one.content_hash)[:32] for name, one in batch.outcomes.items()}
-        rows = [{"key": key, "method": METHOD} for key in keys.values()]
-        yield batch._replace(
-            outcomes={
-                name: one._replace(facts=facts | {"geometry": keys[name]})
-                for name, one in batch.outcomes.items()
-            },
-            signatures=job.store.signatures.write_rows(METHOD, rows),
-            surfaces=job.store.surfaces.write_rows(METHOD, rows),
-        )
 
 
 def build(work: Path, source: Path, name: str) -> Path:
     """A catalog whose labels are trained on, the night after its candidate was judged."""
     folder = work / name
     vnn.embed(str(work / "first"), str(folder), "parts", "z", "folders")
-    with patch("vnn.pipelines.steps.ingest.map_files", skip_reading):
+    with skipping_reading(Store.open(folder)):
         summary, seconds = timed(
             lambda: vnn.render(str(source), str(folder), "parts", confirm=True)
         )
@@ -88,23 +52,10 @@ def build(work: Path, source: Path, name: str) -> Path:
         f"ingest of {count}, less drawing: {seconds:.0f} CPU s, {1e6 * seconds / count:.0f} µs each"
     )
     store = Store.open(folder)
-    model, shapes, files = lineage.current_model(store), readable_shapes(store), []
-    assert model
-    for start in range(0, count, ROWS_PER_FILE):
-        rows = shapes[start : start + ROWS_PER_FILE]
-        vectors = pa.FixedSizeListArray.from_arrays(vectors_of(rows).ravel(), GENERAL_SIZE)
-        columns = {f.name: pa.nulls(len(rows), f.type) for f in store.descriptors.spec.schema}
-        columns |= {"key": rows["key"], "general": vectors}
-        table = pa.table(columns, store.descriptors.spec.schema)
-        files += store.descriptors.write_file(model.descriptors, [table])
-    store.descriptors.append(files)
-    store.descriptors.key_lists.save()
+    model = make_up_descriptors(store)
     facts = lineage.training_facts(model.recipe, lineage.training_examples(store))
     verdict = {"verdict": "rejected", "winner": lineage.UNTRAINED, "created": datetime.now(UTC)}
     store.models.replace("judged", [{"model": "judged", **facts, **verdict}])
-    update_model(
-        store, model.id, sample=sample_of(shapes["key"])
-    )  # as if it had been fitted to these
     vnn.nightly(str(folder))
     return folder
 

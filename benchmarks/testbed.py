@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,8 @@ class Minio:
 
     def __enter__(self) -> "Minio":
         self.start()
-        self.s3.create_bucket(Bucket=BUCKET)
+        with suppress(self.s3.exceptions.BucketAlreadyOwnedByYou):  # in a folder that was kept
+            self.s3.create_bucket(Bucket=BUCKET)
         return self
 
     def __exit__(self, *error: object) -> None:
