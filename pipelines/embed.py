@@ -37,7 +37,7 @@ def embed(
         if _seen_as(recipe) != _seen_as(current.recipe):
             raise VnnError("this store's model has another recipe: `vnn run` makes a new model")
         if current.spec.head:
-            recipe = current.recipe.model_copy(update={"ranking": recipe.ranking})
+            recipe = current.recipe.asked_as(recipe)
     entry, listing = open_catalog(
         run, source, catalog, up, labels, confirm, multimodal, unit, parts
     )

@@ -7,6 +7,8 @@ import threading
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
+from vnn_core.timing import collect_seldom
+
 
 def child_process(threads: int | None = None, idle_seconds: int | None = 60) -> ProcessPoolExecutor:
     """A silent worker for work that may crash. It ends when idle, and starts again when needed."""
@@ -15,6 +17,7 @@ def child_process(threads: int | None = None, idle_seconds: int | None = 60) -> 
 
 
 def _start() -> None:
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a library that hangs never returns to Python
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)

@@ -1,5 +1,6 @@
 """Seconds per phase, and work that repeats by the clock."""
 
+import atexit
 import gc
 import threading
 import time
@@ -48,6 +49,12 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def collect_seldom() -> None:
+    """For a process of our own. Its libraries' million objects take most of a second to walk."""
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Run a function as a command: print its result, and turn known failures into exit code 1."""
 
-import atexit
-import gc
 import inspect
 import json
 import sys
@@ -19,6 +17,7 @@ from deltalake.exceptions import DeltaError
 from vnn.pipelines.runtime.options import AsJson
 from vnn_core.errors import UsageError, VnnError
 from vnn_core.text import one_line, safe_lines
+from vnn_core.timing import collect_seldom
 
 KNOWN_FAILURES = (VnnError, OSError, DeltaError, BotoCoreError, ClientError)
 
@@ -54,9 +53,7 @@ def printing(function: Callable[..., Any]) -> Callable[..., None]:
 
 
 def run_app(app: typer.Typer) -> None:
-    # Libraries make a million lasting objects, which the collector would walk for most of a second.
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
     try:
         app()
     except UsageError as error:

@@ -21,6 +21,7 @@ from vnn.pipelines.runtime.cluster import (
 )
 from vnn_core.errors import VnnError
 
+BATCHES_PER_CPU = 4
 TASKS_PER_CPU = 2  # in flight on Ray: one running, one ready
 RECOUNT_SECONDS = 5  # between questions to Ray about the size of the cluster
 RETRIES = 3
@@ -38,8 +39,7 @@ class NodeLost(WorkerLost):
 
 
 class Pool(Protocol):
-    @property
-    def cpus(self) -> int: ...
+    batches: int  # to cut work into at least, so that all the workers end together
 
     @property
     def depth(self) -> int:
@@ -67,7 +67,7 @@ class _Ray:
     """Tasks that wait for a CPU start nodes."""
 
     def __init__(self, retry: bool) -> None:
-        self.cpus = connect().cpus
+        self.batches = BATCHES_PER_CPU * connect().cpus
         import ray
 
         self._ray = ray
@@ -107,7 +107,7 @@ class _Children:
     """Each child has one task at a time, so that a crash costs no other."""
 
     def __init__(self, count: int) -> None:
-        self.cpus = self.depth = count
+        self.depth, self.batches = count, BATCHES_PER_CPU * count if count > 1 else 1
         self._busy: dict[futures.Future, futures.Executor] = {}
 
     def share(self, value: object) -> object:

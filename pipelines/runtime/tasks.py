@@ -1,6 +1,7 @@
 """Tasks: over any items, or over files, where one that kills a worker costs only itself."""
 
 import faulthandler
+import math
 import os
 import sys
 import time
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from vnn.pipelines.runtime.cluster import is_quick
 from vnn.pipelines.runtime.pools import NodeLost, WorkerLost, pool_for
+from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.sources import Source
@@ -19,8 +21,8 @@ from vnn_core.catalogs.sources import Source
 BATCH_FILES = 256
 BATCH_BYTES = 64 << 20
 TASK_SECONDS = 15  # then a task hands back its other files, so that its work can be committed
-BATCHES_PER_CPU = 4  # at least, so that all the workers end together
 SECONDS_PER_FILE, SECONDS_PER_BYTE = 0.008, 3e-8  # roughly, on one core
+SLOWER = {"step": 10, "iges": 10}  # they must be tessellated
 SECONDS_HERE = 4  # of work that needs no isolation: other processes would start too late to help
 NODE_LOSSES = 3  # that a batch survives whole: a lost node is rarely a file's fault
 
@@ -49,7 +51,7 @@ def map_blocks(
         yield from (work(items[at : at + most], *shared) for at in range(0, len(items), most))
         return
     pool = pool_for(cpu_seconds, retry=True)
-    size = min(most, _batch_size(len(items), pool.cpus))
+    size = min(most, math.ceil(len(items) / pool.batches)) or 1
     work, *constants = map(pool.share, (work, *shared))
     running: deque[Any] = deque()
     for at in range(0, len(items), size):
@@ -70,8 +72,8 @@ def map_files(
     yielded itself.
     """
     sizes = [sum(map(source.size, record.paths)) for record in records]
-    pool = pool_for(SECONDS_PER_FILE * len(records) + SECONDS_PER_BYTE * sum(sizes))
-    batches = _batches(records, sizes, pool.cpus)
+    pool = pool_for(sum(map(_reading_seconds, records, sizes)))
+    batches = _batches(records, sizes, min(BATCH_FILES, math.ceil(len(records) / pool.batches)))
     shared = pool.share(job), TASK_SECONDS, seconds_per_file()
     fresh = (Task(batches[index], reader) for index, reader in source.readers(batches))
     again: deque[Task] = deque()
@@ -120,14 +122,13 @@ def _work_for_a_while(
     return work(in_time(), reader, job, partial(_time_limit, file_seconds)), len(left)
 
 
-def _batch_size(count: int, cpus: int) -> int:
-    return max(1, -(-count // (BATCHES_PER_CPU * cpus)))
+def _reading_seconds(record: ShapeRecord, size: int) -> float:
+    return SECONDS_PER_FILE + SECONDS_PER_BYTE * size * SLOWER.get(format_of(record.paths[0]), 1)
 
 
 def _batches(
-    records: Sequence[ShapeRecord], sizes: list[int], cpus: int
+    records: Sequence[ShapeRecord], sizes: list[int], most_files: int
 ) -> list[list[ShapeRecord]]:
-    most_files = min(BATCH_FILES, _batch_size(len(records), cpus))
     batches: list[list[ShapeRecord]] = []
     size = 0
     for record, own in zip(records, sizes, strict=True):

@@ -138,7 +138,7 @@ def _report(run: Run, rows: pa.Table, entry: Catalog) -> None:
         run.counts["parts"] += parts
     if assumed := pc.sum(rows["size_assumed"]).as_py():
         shapes = counted(assumed, "shape[s] that declare[s|] none")
-        say(f"unit: mm, assumed for the {shapes} (--unit overrides it)")
+        say(f"unit: mm or the format's default, assumed for the {shapes} (--unit overrides it)")
     if trimmed := pc.sum(pc.greater(pc.list_value_length(rows["left_out"]), 0)).as_py():
         say(f"something is left out of {counted(trimmed, 'shape[s]')}: `vnn report` says what")
     for lines in unreadable(rows), conflicts(rows):

@@ -45,9 +45,11 @@ def standing_model(run: Run, recipe: Recipe) -> StoredModel:
         model = current
         if recipe.learnt().model_spec() != current.recipe.learnt().model_spec():
             return current
-        recipe = current.recipe.model_copy(update={"ranking": recipe.ranking})
+        recipe = current.recipe.asked_as(recipe)
     else:
         model = untrained_model(run, recipe)
+    if model.recipe == recipe:
+        return model
     update_model(run.store, model.id, recipe=recipe.model_dump_json())  # later runs keep to it
     return open_model(run.store, model.id)
 

@@ -38,7 +38,11 @@ class Recipe(Settings):
 
     def learnt(self) -> "Recipe":
         """Without the settings of queries: what a model's weights and statistics depend on."""
-        return self.model_copy(update={"ranking": RankingConfig()})
+        return self.asked_as(Recipe())
+
+    def asked_as(self, other: "Recipe") -> "Recipe":
+        """With the other's settings of queries."""
+        return self.model_copy(update={"ranking": other.ranking})
 
 
 def _few_views(encoder: str, size: int, views: int) -> Recipe:
