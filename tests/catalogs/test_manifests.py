@@ -134,6 +134,13 @@ def test_other_columns_are_attributes_and_are_named(tmp_path):
     assert dict(record.attributes) == {"lable": "x; y", "Note": "two\nlines", "Note (2)": "=1"}
 
 
+def test_the_guesses_of_vnn_tag_are_no_attributes(tmp_path):
+    tagged = scan_manifest(tmp_path, "path,confidence,best_guess,wood\na.off,0.2,sofa,oak\n")
+    assert tagged.records[0].attributes == (("wood", "oak"),)
+    own = scan_manifest(tmp_path, "path,confidence\na.off,high\n")
+    assert own.records[0].attributes == (("confidence", "high"),)
+
+
 def test_an_attribute_may_be_any_value(tmp_path):
     row = {"path": "a.off", "tags": ["oak", "old"], "box": {"kg": 2.0}, "none": None}
     vectors = {"embedding": [0.5, 0.25], "picture": b"\xff"}

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from tests.meshes.writers import terrain
 from vnn_core.errors import Refused
 from vnn_core.meshes.mesh import checked_mesh
-from vnn_core.meshes.polygons import triangulate
+from vnn_core.meshes.polygons import Polygons
 from vnn_core.meshes.scenes import affine
 from vnn_core.meshes.text import scan_numbers
 
@@ -42,7 +42,7 @@ def test_any_simple_polygon_is_covered_exactly(seed):
         area += (x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
         outlines.append(Rotation.random(rng=random).apply(np.column_stack([x, y, 0 * x])) + 1e4)
     vertices = np.concatenate(outlines)
-    faces = triangulate(vertices, np.arange(len(vertices)), sizes)
+    faces = Polygons(vertices, np.arange(len(vertices)), sizes).faces
     assert checked_mesh(vertices, faces).area == pytest.approx(area)
 
 

@@ -86,7 +86,7 @@ def test_the_solids_of_one_product_are_one_thing():
         (rb"\X2\30DC30EB30C8\X0\ M5", "ボルト M5"),
         (rb"Gr\X\FCn''s", "Grün's"),
         ("Болт".encode(), "Болт"),
-        ("Größe".encode("cp1252"), "Größe"),
+        ("Größe".encode("cp1252"), r"Gr\xf6\xdfe"),
     ],
 )
 def test_names_in_any_script(written, name):

@@ -20,6 +20,7 @@ from vnn_core.catalogs.sources import Batches, Source
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import FileEntry, Location
 from vnn_core.meshes.formats import MAX_FILE_BYTES, format_suffix
+from vnn_core.meshes.names import bare_name, decoded
 from vnn_core.meshes.reading import side_file_names, unpacked
 
 _MAY_HAVE_GEOMETRY_BESIDE = (".gltf", ".glb", ".step", ".stp", ".stpz")
@@ -194,8 +195,8 @@ def _named_in(data: bytes, path: str) -> list[str]:
     """The files that may hold some of this one's geometry."""
     if names.format_of(path) != "step":
         return side_file_names(data, names.file_name(path))
-    cited = [name.decode(errors="replace") for name in _NAME_OF_STEP_FILE.findall(unpacked(data))]
-    return [*cited, *(names.file_name(name.replace("\\", "/")) for name in cited)]
+    cited = [decoded(name) for name in _NAME_OF_STEP_FILE.findall(unpacked(data))]
+    return [*cited, *map(bare_name, cited)]
 
 
 def _is_zip(archive: Location) -> bool:

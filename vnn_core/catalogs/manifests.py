@@ -41,6 +41,7 @@ _COLUMNS = {
     **dict.fromkeys(("unit", "units"), "unit"),
 }
 _KNOWN = frozenset(_COLUMNS.values())
+_GUESSES = frozenset({"confidence", "best_guess"})  # in the table that `vnn tag` writes
 _AXIS_NAMES: dict[str, Axis] = {axis: axis for axis in AXES} | {f"+{a}": a for a in AXES[:3]}
 # What R, SQL, pandas and spreadsheets write for no value.
 _NO_VALUE = frozenset({"", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan"})
@@ -67,16 +68,21 @@ def read_manifest(
         raise VnnError(f"{manifest}: cannot be read: {error}") from error
     read = _TABLE_READERS[names.suffix(manifest.name)]
     table = read(data, manifest.uri, _COLUMNS, "path", others=True)
-    records = _records(manifest, table.rows, skipped, photos)
+    attributes = table.columns - _KNOWN - (_GUESSES if table.columns >= _GUESSES else set())
+    records = _records(manifest, table.rows, attributes, skipped, photos)
     files = _look_up([outermost(record.paths[0]) for record in records if not record.error])
-    others = _whole(", ".join(sorted(table.columns - _KNOWN)))
+    others = _whole(", ".join(sorted(attributes)))
     source = PickedSource(manifest, files, ManifestReader(manifest.parent))
     layout = f"manifest (attributes: {others})" if others else "manifest"
     return source, Layout(layout, [_as_stored(r, files) for r in records])
 
 
 def _records(
-    manifest: Location, rows: Iterable[tables.Row], skipped: Counter[str], photos: bool
+    manifest: Location,
+    rows: Iterable[tables.Row],
+    attributes: set[str],
+    skipped: Counter[str],
+    photos: bool,
 ) -> list[ShapeRecord]:
     folder = manifest.parent
     by_id: dict[str, tuple[str, ShapeRecord]] = {}
@@ -87,7 +93,7 @@ def _records(
             skipped["row[s] without a path"] += any(cells.values())
             continue
         try:
-            record = _record(row, _attributes(cells), folder, photos)
+            record = _record(row, _attributes(cells, attributes), folder, photos)
         except Refused as cause:
             raise VnnError(f"{manifest}: {place}: {cause}") from None
         first_place, first = by_id.setdefault(record.id, (place, record))
@@ -114,8 +120,8 @@ def _is_footer(row: dict[str, str]) -> bool:
     return "." not in row["path"] and sum(map(bool, row.values())) == 1
 
 
-def _attributes(cells: dict[str, str]) -> Attributes:
-    return tuple((_whole(n), _whole(text)) for n, text in cells.items() if text and n not in _KNOWN)
+def _attributes(cells: dict[str, str], columns: set[str]) -> Attributes:
+    return tuple((_whole(n), _whole(text)) for n, text in cells.items() if text and n in columns)
 
 
 def _whole(text: str) -> str:

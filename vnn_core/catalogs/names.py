@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from itertools import takewhile
 
 from vnn_core.meshes.formats import MESH_SUFFIXES, UNSUPPORTED_SUFFIXES, format_suffix
+from vnn_core.meshes.names import distinct_names as distinct_names
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
@@ -82,18 +82,6 @@ def is_classification(path: str) -> bool:
 def is_litter(path: str) -> bool:
     """Whether this is, or lies in, something that an operating system or a tool left behind."""
     return _LITTER.search(path) is not None
-
-
-def distinct_names(names: Iterable[str]) -> list[str]:
-    """A name that comes again gets a number: `bolt`, `bolt (2)`."""
-    distinct, numbers = dict[str, None](), Counter[str]()
-    for name in names:
-        own = name
-        while own in distinct:
-            numbers[name] += 1
-            own = f"{name} ({numbers[name] + 1})"
-        distinct[own] = None
-    return list(distinct)
 
 
 def spellings(path: str) -> list[str]:

@@ -18,8 +18,7 @@ from vnn_core.catalogs.views import view_sets
 from vnn_core.catalogs.zips import INSIDE, WithZips, Zips, outermost
 from vnn_core.errors import Refused, VnnError
 from vnn_core.location import BROKEN_LINK, FileEntry, Location, printable
-from vnn_core.meshes.formats import UNSUPPORTED_SUFFIXES, format_suffix
-from vnn_core.meshes.reading import read_mesh
+from vnn_core.meshes.formats import check_supported
 from vnn_core.text import agreeing, counted
 from vnn_core.timing import collector_paused
 
@@ -185,8 +184,7 @@ def _checked(record: ShapeRecord, source: Source) -> ShapeRecord:
     try:
         for path in record.paths:
             source.check(path)
-        if format_suffix(path) in UNSUPPORTED_SUFFIXES:
-            read_mesh(b"", path)  # refuses by the name alone, and says what to export instead
+        check_supported(path)
     except Refused as cause:
         paths = tuple(map(printable, record.paths))
         label = record.label and printable(record.label)

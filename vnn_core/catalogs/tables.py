@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from vnn_core.catalogs.names import distinct_names
 from vnn_core.errors import VnnError
+from vnn_core.meshes.names import distinct_names
 from vnn_core.text import counted
 
 Row = tuple[str, dict[str, str]]  # where it is, such as "line 3", and its cells by column

@@ -1,5 +1,7 @@
 """Array helpers for files whose records vary in length and number."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -24,6 +26,21 @@ class Growing:
 
     def array(self) -> np.ndarray:
         return np.frombuffer(self._bytes, self._dtype)
+
+
+def groups(labels: np.ndarray) -> dict[int, np.ndarray]:
+    """The rows that have each label, by rising label."""
+    order = np.argsort(labels, kind="stable")
+    rows = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    return {int(labels[some[0]]): some for some in rows if len(some)}
+
+
+def joined(patches: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Several lists of vertices, each with its triangles, as one."""
+    vertices, faces = zip(*patches, strict=True)
+    firsts = np.cumsum([0, *map(len, vertices[:-1])], dtype=np.int32)
+    faces = tuple(corners + first for corners, first in zip(faces, firsts, strict=True))
+    return np.concatenate(vertices), np.concatenate(faces)
 
 
 def gather(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray, step: int = 1) -> np.ndarray:

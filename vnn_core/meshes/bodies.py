@@ -33,17 +33,16 @@ class Bodies(NamedTuple):
         area = sums[:, 0]
         return cls(of_face, low, high, area, sums[:, 1:4] / area[:, None], sums[:, 4])
 
+    @property
+    def is_closed(self) -> np.ndarray:
+        return np.linalg.norm(self.facing, axis=1) < 1e-3
+
     def clusters(self) -> np.ndarray:
         """For each body the number of its cluster: of those whose boxes touch, one to the next."""
         extent = self.high.max(axis=0) - self.low.min(axis=0)
         reach = self.high + 1e-5 * extent.max()
         axis = int(extent.argmax())
         return _numbered(_join_boxes(self.low, reach, self.low[:, axis].argsort(), axis))
-
-
-def members(labels: np.ndarray) -> list[np.ndarray]:
-    """The rows that have each label, for labels that count from 0."""
-    return np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
 def _slots(count: int) -> np.ndarray:

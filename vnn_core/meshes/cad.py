@@ -24,9 +24,10 @@ from OCP.TopLoc import TopLoc_Location
 from OCP.TopoDS import TopoDS, TopoDS_Compound, TopoDS_Iterator, TopoDS_Shape
 
 from vnn_core.errors import Refused
+from vnn_core.meshes.arrays import joined
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.materials import PLAIN, Material
-from vnn_core.meshes.scenes import INVISIBLE, Node, Piece, placements
+from vnn_core.meshes.scenes import INVISIBLE, Node, Piece
 
 Entity = Any  # a record of the file, as Open CASCADE holds it
 
@@ -100,7 +101,7 @@ class Mesher:
                 check_counts(triangles=self._triangles)
             elif not style.hidden:
                 self._failed[hash(face)] = face
-        return [Piece(*_joined(group), material) for material, group in patches.items()]
+        return [Piece(*joined(group), material) for material, group in patches.items()]
 
 
 @contextmanager
@@ -126,11 +127,6 @@ def tessellate(shape: TopoDS_Shape, size: float) -> None:
 
 def is_meshed(face: TopoDS_Shape) -> bool:
     return BRep_Tool.Triangulation_s(TopoDS.Face(face), TopLoc_Location()) is not None
-
-
-def has_faces(root: Node) -> bool:
-    nodes = placements(root, lambda node: [(child, child.matrix) for child in node.children])
-    return any(node.pieces for node in nodes)
 
 
 def styled_faces(shape: TopoDS_Shape, styles: Styles, outer: Style) -> Iterator[StyledFace]:
@@ -220,11 +216,4 @@ def _triangles_in_halves(face: TopoDS_Shape, size: float) -> Patch | None:
         return None
     tessellate(halves := divider.Result(), size)
     patches = [_triangles(half) for half, _ in styled_faces(halves, {}, Style())]
-    return _joined(list(filter(None, patches))) if patches and all(patches) else None
-
-
-def _joined(patches: list[Patch]) -> Patch:
-    vertices, faces = zip(*patches, strict=True)
-    firsts = np.cumsum([0, *map(len, vertices[:-1])], dtype=np.int32)
-    faces = tuple(corners + first for corners, first in zip(faces, firsts, strict=True))
-    return np.concatenate(vertices), np.concatenate(faces)
+    return joined(list(filter(None, patches))) if patches and all(patches) else None

@@ -1,13 +1,12 @@
 """Cuts the holes that a texture's alpha makes into the triangles, so that grey views have them."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from vnn_core.meshes.materials import Material, Wrap
 from vnn_core.meshes.mesh import checked_indices
-from vnn_core.meshes.scenes import Corners, Piece
+from vnn_core.meshes.scenes import Piece, changed
 from vnn_core.meshes.soup import Placed
 
 _MOST_NEW_FACES = 200_000  # in a scene, after instancing
@@ -109,18 +108,13 @@ def _cut(piece: Piece, stencil: _Stencil, most_faces: float) -> Piece:
         weights = (_QUARTERS @ weights[split, None]).reshape(-1, 3, 3)
     sources, weights = map(np.concatenate, zip(*done, strict=True))
 
-    def carried(values: Corners | None) -> Corners | None:
-        def get() -> np.ndarray | None:
-            if not values or (whole := values()) is None:
-                return None
-            return weights @ np.broadcast_to(whole, (len(corners), 3, whole.shape[2]))[sources]
-
-        return cache(get) if values else None
+    def carried(whole: np.ndarray) -> np.ndarray:
+        return weights @ np.broadcast_to(whole, (len(corners), 3, whole.shape[2]))[sources]
 
     return replace(
         piece,
         vertices=(weights @ corners[sources]).reshape(-1, 3),
         faces=np.arange(3 * len(sources), dtype=np.int32).reshape(-1, 3),
-        uv=carried(piece.uv),
-        colours=carried(piece.colours),
+        uv=changed(piece.uv, carried),
+        colours=changed(piece.colours, carried),
     )

@@ -9,7 +9,7 @@ from lxml.etree import _Element as Element
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused
 from vnn_core.meshes.dae_controllers import Controllers
-from vnn_core.meshes.dae_file import DaeFile, first, numbers, spelt, tag
+from vnn_core.meshes.dae_file import DaeFile, first, numbers, tag
 from vnn_core.meshes.dae_materials import Binding, Materials, bindings
 from vnn_core.meshes.dae_surfaces import Surface, surfaces_of
 from vnn_core.meshes.formats import check_counts
@@ -29,8 +29,7 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
     up = _UP_AXES.get(file.root.findtext("{*}asset/{*}up_axis", "").strip().upper(), "y")
     unit = file.root.find("{*}asset/{*}unit")
     (metres,) = scan_numbers(("1" if unit is None else unit.get("meter") or "1").encode())
-    millimetres = 1000 * float(metres) if 0 < metres < np.inf else None
-    return Scene(_Reader(file, side_files).nodes(), millimetres, up)
+    return Scene(_Reader(file, side_files).nodes(), 1000 * float(metres), up)
 
 
 class _Reader:
@@ -113,7 +112,7 @@ class _Reader:
 
 
 def _name(element: Element) -> str:
-    return spelt(element.get("name") or element.get("id") or "")
+    return element.get("name") or element.get("id") or ""
 
 
 def _matrix(node: Element) -> np.ndarray:

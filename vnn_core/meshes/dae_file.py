@@ -2,13 +2,14 @@
 
 import re
 from functools import cached_property
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 import numpy as np
 from lxml.etree import _Element as Element
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.markup import parse_xml
+from vnn_core.meshes.names import decoded
 from vnn_core.meshes.text import scan_numbers
 
 _NAMED = "geometry node visual_scene source float_array controller material effect image"
@@ -38,7 +39,7 @@ class DaeFile:
         file, _, name = url.rpartition("#")
         if file and (kind, url[1:]) not in self._by_id:
             raise Refused(f"unsupported feature: geometry in another file, {url[:200]!r}")
-        for spelling in (url.removeprefix("#"), unquote(name, "latin-1")):
+        for spelling in (url.removeprefix("#"), unquoted(name)):
             for element in () if near is None else near.iter(f"{{*}}{kind}"):
                 if element.get("id") == spelling:
                     return element
@@ -115,9 +116,5 @@ def tag(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def spelt(text: str) -> str:
-    """Text as its author wrote it. The parser took its bytes as Latin-1, and most are UTF-8."""
-    try:
-        return text.encode("latin-1").decode()
-    except UnicodeError:
-        return text
+def unquoted(url: str) -> str:
+    return decoded(unquote_to_bytes(url))

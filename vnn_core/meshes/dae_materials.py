@@ -2,17 +2,17 @@
 
 from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 from lxml.etree import _Element as Element
 
-from vnn_core.meshes.dae_file import DaeFile, child, first, numbers, spelt
+from vnn_core.meshes.dae_file import DaeFile, child, first, numbers, unquoted
 from vnn_core.meshes.dae_surfaces import Surface
+from vnn_core.meshes.formats import optional
 from vnn_core.meshes.materials import PLAIN, Material, Texture, Wrap, srgb
 from vnn_core.meshes.scenes import Piece
 from vnn_core.meshes.side_files import SideFiles
-from vnn_core.meshes.surfaces import blended, later, moved_uv, optional, rgb
+from vnn_core.meshes.surfaces import blended, later, moved_uv, rgb
 
 _SHADERS = [f"{{*}}{name}" for name in ("phong", "blinn", "lambert", "constant")]
 _WRAPS: dict[str, Wrap] = {"MIRROR": "mirror", "CLAMP": "clamp", "BORDER": "clamp"}
@@ -115,8 +115,8 @@ class Materials:
         image = self._file.find("image", url)
         for embedded in image.iter("{*}data", "{*}hex"):
             return bytes.fromhex(embedded.text)
-        name = spelt("".join(child(image, "{*}init_from").itertext()).strip())
-        return self._side_files.find_picture(unquote(name.removeprefix("file://")))
+        name = "".join(child(image, "{*}init_from").itertext()).strip()
+        return self._side_files.find_picture(unquoted(name.removeprefix("file://")))
 
 
 def _image_of(effect: Element, use: Element) -> str:

@@ -1,7 +1,5 @@
 """The triangles of a COLLADA <mesh>, and the values at their corners."""
 
-from urllib.parse import unquote
-
 import numpy as np
 from lxml.etree import _Element as Element
 
@@ -15,11 +13,11 @@ from vnn_core.meshes.dae_file import (
     numbers,
     offset,
     tag,
+    unquoted,
 )
 from vnn_core.meshes.formats import check_counts, check_holds
 from vnn_core.meshes.mesh import checked_indices
-from vnn_core.meshes.polygons import clip_ears, fan_faces, strip_faces
-from vnn_core.meshes.surfaces import corner_triangles
+from vnn_core.meshes.polygons import Polygons, clip_ears, fan_faces, strip_faces
 
 _KINDS = [f"{{*}}{name}" for name in ("triangles", "polylist", "polygons", "tristrips", "trifans")]
 
@@ -35,7 +33,7 @@ class Surface:
         self._file, self._element = file, element
         self._shared = child(element.getparent(), "{*}vertices")
         url = needed_input(element, "VERTEX").attrib["source"]
-        if unquote(url, "latin-1").removeprefix("#") != unquote(self._shared.get("id"), "latin-1"):
+        if unquoted(url).removeprefix("#") != unquoted(self._shared.get("id")):
             raise Refused(f"broken reference: no <vertices> is called {url!r}")
         self._vertex_column = offset(element, "VERTEX")
         self._corners, self._places = self._cut(vertices)
@@ -86,7 +84,7 @@ class Surface:
             return corners, np.concatenate([cut(run) for run in runs])
         check_holds(int(element.get("count", 0)), len(sizes) + len(holed))
         start = int(sizes.sum()) if holed else len(used)
-        places = [corner_triangles(vertices, used[:start], sizes)]
+        places = [Polygons(vertices, used[:start], sizes).places]
         for rings in holed:
             ends = np.cumsum([size(ring) for ring in rings])
             points = vertices[checked_indices(used[start : start + ends[-1]], len(vertices))]

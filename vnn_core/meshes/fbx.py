@@ -12,10 +12,10 @@ from vnn_core.meshes.fbx_materials import Materials
 from vnn_core.meshes.fbx_transforms import Place, geometry_matrix
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.mesh import checked_indices
+from vnn_core.meshes.polygons import Polygons
 from vnn_core.meshes.scenes import INVISIBLE, LOWER_DETAIL, Node, Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.skins import in_world, skinned
-from vnn_core.meshes.surfaces import Polygons
 
 _CURVED = ("NurbsSurface", "TrimNurbsSurface", "Nurb", "Nurbs", "Patch")
 
@@ -25,8 +25,7 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
     settings = file.settings
     sign = "-" if settings.number("UpAxisSign", 1) < 0 else ""
     up = cast(Axis, sign + "xyz"[int(settings.number("UpAxis", 1))])
-    centimetres = float(settings.number("UnitScaleFactor", 1))
-    unit = 10 * centimetres if 0 < centimetres < np.inf else None
+    unit = 10 * float(settings.number("UnitScaleFactor", 1))
     return Scene(_Reader(file, side_files).nodes(), unit, up)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.fbx_records import NOTHING, Record, decoded, parse
+from vnn_core.meshes.fbx_records import NOTHING, Record, parse
 from vnn_core.meshes.formats import check_holds
+from vnn_core.meshes.names import decoded
 
 
 class Object:
@@ -16,9 +17,7 @@ class Object:
 
     def __init__(self, record: Record, template: "Object | None" = None) -> None:
         self.record, self.kind, self._template = record, record.name, template
-        self.sources: list[
-            tuple[Object, str]
-        ] = []  # what is connected to it, and to which property
+        self.sources: list[tuple[Object, str]] = []  # what is connected, and to which property
 
     @cached_property
     def name(self) -> str:

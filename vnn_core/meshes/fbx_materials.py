@@ -1,17 +1,20 @@
 """The materials, textures and vertex colours of an FBX file."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
+from vnn_core.meshes.arrays import groups
 from vnn_core.meshes.fbx_file import FbxFile, Object
-from vnn_core.meshes.fbx_records import Record, decoded
+from vnn_core.meshes.fbx_records import Record
+from vnn_core.meshes.formats import optional
 from vnn_core.meshes.materials import PLAIN, Material, Texture, Wrap, srgb
-from vnn_core.meshes.scenes import Piece
+from vnn_core.meshes.names import decoded
+from vnn_core.meshes.polygons import Polygons
+from vnn_core.meshes.scenes import Piece, Rows
 from vnn_core.meshes.side_files import SideFiles
-from vnn_core.meshes.surfaces import Polygons, blended, groups, later, moved_uv, optional, rgb
-
-Rows = np.ndarray | slice
+from vnn_core.meshes.surfaces import blended, later, moved_uv, rgb
 
 # The properties of the classic materials, then those of Maya's and 3ds Max's own.
 _COLOUR_MAPS = ("DiffuseColor", "baseColor", "TEX_color_map", "base_color_map")
@@ -31,8 +34,8 @@ class Materials:
         record, pieces = geometry.record, []
         labels = optional(lambda: _slot_of_faces(record, polygons)) if len(slots) > 1 else None
         colour_layer = record.find("LayerElementColor")
-        split: list = [] if labels is None else groups(labels)
-        for slot, rows in split or [(0, slice(None))]:
+        split: Mapping[int, Rows] = {} if labels is None else groups(labels)
+        for slot, rows in (split or {0: slice(None)}).items():
             material, mapping = self._get(slots[slot]) if 0 <= slot < len(slots) else (PLAIN, None)
             uv = later(_uv, record, mapping, polygons, rows) if mapping else None
             # Under a texture, vertex colours are data for a game's shaders more often than paint.

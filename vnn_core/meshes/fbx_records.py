@@ -11,6 +11,7 @@ import numpy as np
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.formats import MAX_NUMBERS, check_expansion, check_holds
+from vnn_core.meshes.names import decoded
 from vnn_core.meshes.text import scan_numbers, utf8
 
 MAX_RECORDS = 12_000_000  # in an ASCII file; those of a binary one are skipped until they matter
@@ -164,10 +165,6 @@ NOTHING = _TextRecord("", b"")
 def parse(data: bytes) -> Record:
     """A record that holds all of the file's."""
     return _binary(data) if data.startswith(_BINARY) else _text(utf8(data))
-
-
-def decoded(text: bytes) -> str:
-    return text.decode(errors="replace")
 
 
 def _word(word: bytes) -> float | bytes:

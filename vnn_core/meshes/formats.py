@@ -1,13 +1,15 @@
 """Which files are meshes, and how large they may be."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from vnn_core.errors import Refused
+from vnn_core.errors import Refused, Unavailable
 
 if TYPE_CHECKING:
     import numpy as np
+
+T = TypeVar("T")
 
 
 class Format(NamedTuple):
@@ -113,6 +115,15 @@ def fallback_unit(name: str) -> float:
     return FORMATS[reader].fallback_unit if reader else 1.0
 
 
+def check_supported(name: str) -> None:
+    suffix = format_suffix(name)
+    if suffix in UNSUPPORTED_FORMATS:
+        raise Refused(
+            f"unsupported format: {UNSUPPORTED_FORMATS[suffix]} ({suffix}); "
+            "export it as GLB, OBJ, STL or STEP"
+        )
+
+
 def check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise Refused(f"too large: {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}")
@@ -168,3 +179,14 @@ def refusing_malformed() -> Iterator[None]:
         RecursionError,
     ) as error:
         raise Refused(f"malformed: {str(error)[:200]}") from error
+
+
+def optional(get: Callable[[], T]) -> T | None:
+    """Something that the shape can do without: None where the file has it wrong."""
+    try:
+        with refusing_malformed():
+            return get()
+    except Unavailable:  # it may be readable another time
+        raise
+    except Refused:
+        return None

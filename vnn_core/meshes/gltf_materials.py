@@ -7,10 +7,11 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from vnn_core.meshes.formats import optional
 from vnn_core.meshes.gltf_file import GltfFile, Json, extension, inline_bytes
 from vnn_core.meshes.materials import PLAIN, Material, Texture, Wrap, srgb
 from vnn_core.meshes.scenes import Piece
-from vnn_core.meshes.surfaces import blended, later, moved_uv, optional, rgb
+from vnn_core.meshes.surfaces import blended, later, moved_uv, rgb
 
 Column = Callable[[str], np.ndarray]  # a primitive's attribute, by its name
 

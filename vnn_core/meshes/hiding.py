@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container
 
-from vnn_core.meshes.scenes import COLLISION, IDENTITY, LOWER_DETAIL, Node, Piece, placements
+from vnn_core.meshes.names import in_words
+from vnn_core.meshes.scenes import COLLISION, LOWER_DETAIL, Node, Piece, parents_first
 
 _MAX_UNSEEN_OPACITY = 0.01
-_MOST_NAMES = 3
 _COLLISION = re.compile(
     r"(?:^|[:|])(?:UCX|MCDCX)_"  # Unreal
     r"|[-_$](?:(?:conv)?colonly|occonly|navmesh|noimp)(?![a-z])"  # Godot
@@ -48,20 +48,6 @@ def remove_hidden(root: Node, by_name: bool) -> list[str]:
             lost["fully transparent"].append(node.name)
             node.pieces = list(filter(_is_seen, node.pieces))
     return [in_words(why, names) for why, names in lost.items()]
-
-
-def parents_first(root: Node) -> list[Node]:
-    """Each node once. Refuses cycles, and more instances than the limit."""
-    if not any(child.children for child in root.children):
-        return [root, *dict.fromkeys(root.children)]
-    return list(placements(root, lambda node: [(child, IDENTITY) for child in node.children]))
-
-
-def in_words(what: str, names: Iterable[str]) -> str:
-    distinct = [name[:80] for name in dict.fromkeys(names) if name]
-    listed = ", ".join(distinct[:_MOST_NAMES])
-    more = f" and {len(distinct) - _MOST_NAMES:,} more" if len(distinct) > _MOST_NAMES else ""
-    return f"{what} ({listed}{more})" if distinct else what
 
 
 def _shown(nodes: list[Node], hidden: Container[Node], by_opacity: bool = False) -> list[Node]:

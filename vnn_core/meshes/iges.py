@@ -30,6 +30,7 @@ from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.materials import PLAIN, Material
 from vnn_core.meshes.scenes import INVISIBLE, Node, Scene, affine
 from vnn_core.meshes.side_files import SideFiles
+from vnn_core.meshes.soup import placed
 from vnn_core.meshes.text import utf8
 
 _FIRST_LINE = re.compile(rb"[^\r\n]{72}[SG][ 0]{6}1")
@@ -58,7 +59,7 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
         if reader.ReadFile(str(path)) != IFSelect_RetDone:
             raise Refused("malformed IGES: its records cannot be parsed")
         root = _Assembly(reader).root()
-    if not cad.has_faces(root):
+    if not placed([root]):
         raise Refused("no faces: the file holds only curves, points or annotations")
     return Scene([root], cad.MILLIMETRES, is_assembly=True)
 
@@ -84,8 +85,8 @@ class _Assembly:
         count = self._reader.NbRootsForTransfer()
         roots = [self._reader.RootForTransfer(number) for number in range(1, count + 1)]
         # A definition is shown only where it is placed, unless the file is a library of them.
-        placed = [one for one in roots if not isinstance(one, IGESBasic_SubfigureDef)]
-        root = self._node("", placed or roots, PLAIN)
+        shown = [one for one in roots if not isinstance(one, IGESBasic_SubfigureDef)]
+        root = self._node("", shown or roots, PLAIN)
         self._mesher.check_whole(self._declared)
         return root
 

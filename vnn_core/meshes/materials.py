@@ -14,7 +14,7 @@ import numpy as np
 from vnn_core.meshes.formats import MAX_TEXTURE_PIXELS
 
 if TYPE_CHECKING:
-    from PIL.Image import Image as Picture
+    import PIL.Image
 
 Wrap = Literal["repeat", "clamp", "mirror"]
 
@@ -94,7 +94,7 @@ def looked_up(colours: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
     return table.take(rows, axis=0, mode="clip")
 
 
-def _open(data: bytes) -> "Picture | None":
+def _open(data: bytes) -> "PIL.Image.Image | None":
     from PIL import Image
 
     try:

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from vnn_core.errors import Refused, Unavailable
 from vnn_core.meshes import plates
 from vnn_core.meshes.appearance import Appearance, paint
 from vnn_core.meshes.bodies import Bodies
 from vnn_core.meshes.cutouts import cut_out
-from vnn_core.meshes.formats import refusing_malformed
+from vnn_core.meshes.formats import optional, refusing_malformed
 from vnn_core.meshes.glance import glance
-from vnn_core.meshes.hiding import in_words, remove_hidden
+from vnn_core.meshes.hiding import remove_hidden
 from vnn_core.meshes.mesh import Mesh, checked_surface
+from vnn_core.meshes.names import in_words
 from vnn_core.meshes.negatives import cut_negatives
 from vnn_core.meshes.parts import Thing, bodies_of, distinct, groups_of, items_of, objects_of
 from vnn_core.meshes.scenes import Node, Scene
@@ -56,14 +57,12 @@ class Model:
         found = []
         with refusing_malformed():
             for thing in distinct(self._things(every), by_name=scene.is_cad):
-                try:
-                    mesh = self._finished(self._flat(thing.objects))
-                except Unavailable:
-                    raise
-                except Refused:  # it has no surface
-                    continue
-                found.append(Part(thing.name, thing.count, mesh))
+                if mesh := optional(partial(self._part, thing)):  # or it has no surface
+                    found.append(Part(thing.name, thing.count, mesh))
         return found if sum(part.count for part in found) > 1 else []
+
+    def _part(self, thing: Thing) -> Mesh:
+        return self._finished(self._flat(thing.objects))
 
     def _things(self, every: bool) -> Iterable[Thing]:
         scene, objects, items = self._scene, self._objects, self._root.children

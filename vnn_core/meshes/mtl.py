@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vnn_core.meshes.materials import Material, Texture, srgb
+from vnn_core.meshes.names import bare_name, decoded
 from vnn_core.meshes.side_files import SideFiles
-from vnn_core.meshes.text import readable, utf8
+from vnn_core.meshes.text import utf8
 
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBERS = re.compile(_NUMBER)
@@ -24,14 +25,16 @@ class Entry(NamedTuple):
     scale: tuple[float, ...] = (1, 1)  # of its uv
     offset: tuple[float, ...] = (0, 0)
 
+    def placed(self, uv: np.ndarray) -> np.ndarray:
+        return uv * self.scale + self.offset
+
 
 def read_libraries(lines: list[str], side_files: SideFiles) -> dict[str, Entry]:
     """The materials in the files that `mtllib` lines name. A missing file has none."""
     entries: dict[str, Entry] = {}
     for line in dict.fromkeys(lines):
         # A line may list several files, but more often it is one name with spaces in it.
-        bare = line.replace("\\", "/").rpartition("/")[2]
-        whole = next((name for name in (line, bare) if name and side_files.find(name)), None)
+        whole = next(filter(side_files.find, filter(None, (line, bare_name(line)))), None)
         for name in [whole] if whole else line.split():
             if data := side_files.find(name):
                 entries = _library(data[:_MAX_BYTES], side_files.beside(name)) | entries
@@ -41,13 +44,14 @@ def read_libraries(lines: list[str], side_files: SideFiles) -> dict[str, Entry]:
 def _library(data: bytes, side_files: SideFiles) -> dict[str, Entry]:
     statements: dict[str, dict[str, str]] = {}
     current: dict[str, str] = {}
-    for line in utf8(data).splitlines():
+    text = utf8(data)
+    for line in text.splitlines():
         if words := line.split(None, 1):
-            keyword, rest = readable(words[0]).lower(), readable(b"".join(words[1:]))
+            keyword, rest = decoded(words[0]).lower(), decoded(b"".join(words[1:]).strip())
             if keyword == "newmtl":
                 current = statements.setdefault(rest, {})
             current[keyword] = rest
-    is_linear = data.startswith(b"# Blender")  # which writes its own numbers as they are
+    is_linear = text.startswith(b"# Blender")  # which writes its own numbers as they are
     return {name: _entry(one, is_linear, side_files) for name, one in statements.items()}
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.hiding import parents_first
+from vnn_core.meshes.arrays import joined
 from vnn_core.meshes.mesh import checked_indices
-from vnn_core.meshes.scenes import Node, Piece
+from vnn_core.meshes.scenes import Node, Piece, changed, parents_first
 from vnn_core.meshes.soup import Placed, Soup, face_count, placed
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def _copies(objects: list[Placed]) -> list[Piece]:
 
 
 def _solids(piece: Piece) -> list["Manifold"]:
-    """Its shells, which may overlap, or all of it if it has a cavity. None if it is not closed."""
+    """Its shells, which may overlap, or all of it if it has a cavity. Empty if it is open."""
     import manifold3d
 
     faces = checked_indices(piece.faces, len(piece.vertices)).astype(np.uint64)
@@ -74,14 +74,8 @@ def _cut(piece: Piece, tools: list["Manifold"]) -> Piece | None:
     meshes = [
         manifold3d.Manifold.batch_boolean([solid, *tools], subtract).to_mesh64() for solid in solids
     ]
-    firsts = np.cumsum([0, *(len(mesh.vert_properties) for mesh in meshes)])[:-1]
-    faces = [mesh.tri_verts.astype(int) + at for mesh, at in zip(meshes, firsts, strict=True)]
+    vertices, faces = joined([(m.vert_properties[:, :3], m.tri_verts.astype(int)) for m in meshes])
+    # A hole's walls have the tool's face numbers, and so take some colour of the piece.
     sources = np.concatenate([np.asarray(mesh.face_id, int) for mesh in meshes])
-
-    def colours() -> np.ndarray | None:
-        """A hole's walls have the tool's face numbers, and so take some colour of the piece."""
-        whole = piece.colours() if piece.colours else None
-        return None if whole is None else whole.mean(1, keepdims=True).take(sources, 0, mode="wrap")
-
-    vertices = np.concatenate([mesh.vert_properties[:, :3] for mesh in meshes])
-    return Piece(vertices, np.concatenate(faces), piece.material, None, piece.colours and colours)
+    colours = changed(piece.colours, lambda old: old.mean(1)[sources % len(old), None])
+    return Piece(vertices, faces, piece.material, colours=colours)

@@ -2,20 +2,19 @@
 
 import re
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.arrays import Growing, gather
-from vnn_core.meshes.bodies import members
+from vnn_core.meshes.arrays import Growing, gather, groups
 from vnn_core.meshes.formats import MAX_VERTICES, check_counts
 from vnn_core.meshes.materials import PLAIN, looked_up
 from vnn_core.meshes.mesh import checked_indices
 from vnn_core.meshes.mtl import Entry, read_libraries
-from vnn_core.meshes.polygons import polygon_of, triangle_corners, triangulate
-from vnn_core.meshes.scenes import Corners, Node, Piece, Scene
+from vnn_core.meshes.polygons import Polygons
+from vnn_core.meshes.scenes import Node, Piece, Rows, Scene, changed
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import Lines, colours_at, label, points, scan_lines, utf8
 
@@ -78,52 +77,48 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
         raise Refused("not a model: no OBJ vertices")
 
     vertices = coordinates.array().reshape(-1, 3)
-    faces = triangulate(vertices, corners.array(), sizes.array())
+    polygons = Polygons(vertices, corners.array(), sizes.array())
+    faces = polygons.faces
     if len(faces) and _is_cut(text, faces, len(vertices)):
         raise Refused("truncated: the file stops in the middle of a line")
 
-    polygons = vertices, corners.array(), sizes.array()
-    uv = cache(lambda: _uv(text, triangle_corners(*polygons)))
+    uv = cache(lambda: _uv(text, polygons.places))
     painted = cache(lambda: looked_up(colours.array(), faces)) if len(colours) else None
     materials = (
         read_libraries(libraries, side_files) if any(r.material for r in runs.values()) else {}
     )
     whole = Piece(vertices, faces, uv=uv, colours=painted)
-    return Scene(_nodes(whole, _shares(runs, polygons), materials), is_plate=True)
+    return Scene(_nodes(whole, _shares(runs, polygons, len(sizes)), materials), is_plate=True)
 
 
-def _shares(
-    runs: dict[int, _Run], polygons: tuple[np.ndarray, np.ndarray, np.ndarray]
-) -> dict[_Run, np.ndarray | slice]:
-    """The triangles of each distinct run."""
-    sizes = polygons[2]
+def _shares(runs: dict[int, _Run], polygons: Polygons, count: int) -> dict[_Run, Rows]:
+    """The triangles of each distinct run among `count` polygons."""
     if len({one[:2] for one in runs.values()}) > _MOST_GROUPS:
         runs = {first: _Run(material=one.material) for first, one in runs.items()}
-    runs = {first: one for first, one in runs.items() if first < len(sizes)} or {0: _Run()}
+    runs = {first: one for first, one in runs.items() if first < count} or {0: _Run()}
     numbers = {one: number for number, one in enumerate(dict.fromkeys(runs.values()))}
     if len(numbers) == 1:
         return {runs[0]: slice(None)}
-    of_polygon = np.repeat([numbers[one] for one in runs.values()], np.diff([*runs, len(sizes)]))
-    return dict(zip(numbers, members(of_polygon[polygon_of(*polygons)]), strict=False))
+    of_polygon = np.repeat([numbers[one] for one in runs.values()], np.diff([*runs, count]))
+    rows = groups(of_polygon[polygons.owners])
+    return {one: rows[number] for one, number in numbers.items() if number in rows}
 
 
-def _nodes(
-    whole: Piece, shares: dict[_Run, np.ndarray | slice], materials: dict[str, Entry]
-) -> list[Node]:
+def _nodes(whole: Piece, shares: dict[_Run, Rows], materials: dict[str, Entry]) -> list[Node]:
     objects: dict[str, Node] = {}
-    groups: dict[tuple[str, str], Node] = {}
+    members: dict[tuple[str, str], Node] = {}
     for (name, group, material_name), rows in shares.items():
         node = objects.setdefault(name, Node(name))
-        if group and (name, group) not in groups:
-            node.children.append(groups.setdefault((name, group), Node(group)))
+        if group and (name, group) not in members:
+            node.children.append(members.setdefault((name, group), Node(group)))
         piece, entry = whole.only(rows), materials.get(material_name, Entry(PLAIN))
         is_mapped = entry.material.texture or entry.material.mask
-        uv = partial(_placed_uv, piece.uv, entry) if is_mapped and piece.uv else None
+        uv = changed(piece.uv, entry.placed) if is_mapped else None
         # Scanners give their coloured vertices a grey material, which viewers ignore.
         material = entry.material
         if piece.colours and material is not PLAIN:
             material = replace(material, colour=(1, 1, 1))
-        groups.get((name, group), node).pieces.append(replace(piece, material=material, uv=uv))
+        members.get((name, group), node).pieces.append(replace(piece, material=material, uv=uv))
     return list(objects.values())
 
 
@@ -155,10 +150,6 @@ def _uv(text: bytes, positions: np.ndarray) -> np.ndarray | None:
     if len(table) == 2:
         return None
     return table.array().reshape(-1, 2).take(corners.array()[positions], axis=0, mode="clip")
-
-
-def _placed_uv(uv: Corners, entry: Entry) -> np.ndarray | None:
-    return None if (own := uv()) is None else own * entry.scale + entry.offset
 
 
 def _is_cut(text: bytes, faces: np.ndarray, vertex_count: int) -> bool:

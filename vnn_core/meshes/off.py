@@ -9,7 +9,7 @@ from vnn_core.meshes.arrays import Growing, gather
 from vnn_core.meshes.formats import check_counts, check_holds
 from vnn_core.meshes.materials import looked_up
 from vnn_core.meshes.mesh import checked_indices
-from vnn_core.meshes.polygons import polygon_of, triangulate
+from vnn_core.meshes.polygons import Polygons
 from vnn_core.meshes.scenes import Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import colours_at, points, scan_lines, utf8
@@ -65,13 +65,12 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
         seen += len(lines.sizes)
         check_counts(triangles=len(corners) - 2 * len(sizes))
     check_holds(line_count, seen)
-    polygons = vertices, corners.array(), sizes.array()
-    triangles = triangulate(*polygons)
+    polygons = Polygons(vertices, corners.array(), sizes.array())
 
     def colours() -> np.ndarray | None:
         if len(face_colours):
-            return looked_up(face_colours.array(), polygon_of(*polygons)[:, None])
-        return looked_up(vertex_colours.array(), triangles)
+            return looked_up(face_colours.array(), polygons.owners[:, None])
+        return looked_up(vertex_colours.array(), polygons.faces)
 
     has_colours = len(face_colours) or len(vertex_colours)
-    return Scene.of(Piece(vertices, triangles, colours=colours if has_colours else None))
+    return Scene.of(Piece(vertices, polygons.faces, colours=colours if has_colours else None))

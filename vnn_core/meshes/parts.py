@@ -11,10 +11,11 @@ import numpy as np
 
 from vnn_core.errors import Refused
 from vnn_core.meshes import formats
-from vnn_core.meshes.bodies import Bodies, members
+from vnn_core.meshes.arrays import groups
+from vnn_core.meshes.bodies import Bodies
 from vnn_core.meshes.congruence import Form
-from vnn_core.meshes.hiding import parents_first
-from vnn_core.meshes.scenes import IDENTITY, Node, Piece
+from vnn_core.meshes.names import distinct_names
+from vnn_core.meshes.scenes import IDENTITY, Node, Piece, parents_first
 from vnn_core.meshes.soup import Placed, Soup, face_count, placed, world
 
 # A longer number after a dash or a space is a part number.
@@ -48,13 +49,13 @@ def groups_of(root: Node, whole: int) -> Iterator[Thing]:
     for node in reversed(parents_first(root)):
         inside = sum(sizes[child] * (child.matrix.size // 16) for child in node.children)
         sizes[node] = bool(node.pieces) + inside
-    groups = [
+    holders = [
         (node, matrices)
         for node, matrices in world(root).items()
         if 1 < sizes[node] < whole and all(sizes[child] < sizes[node] for child in node.children)
     ]
-    _check_count(len(groups) // _MOST_COPIES_OF_A_BODY)
-    for node, matrices in groups:
+    _check_count(len(holders) // _MOST_COPIES_OF_A_BODY)
+    for node, matrices in holders:
         for matrix, count in _stretches(matrices, keep_pose=True):
             yield Thing(
                 node.name, count, placed([Node(node.name, node.pieces, node.children, matrix)])
@@ -76,7 +77,7 @@ def bodies_of(one: Placed) -> Iterator[Thing]:
     rows = np.flatnonzero(is_surface & np.isfinite(corners).all(axis=(1, 2)))
     bodies = Bodies.of(soup.vertices, soup.faces[rows])
     _check_count(len(bodies.area) // _MOST_COPIES_OF_A_BODY)
-    is_closed = np.linalg.norm(bodies.facing, axis=1) < 1e-3
+    is_closed = bodies.is_closed
     volume = bodies.volume * np.sign(bodies.volume[np.abs(bodies.volume).argmax()])
     is_solid = is_closed & (volume > 1e-6 * bodies.area**1.5)
     owner = np.arange(len(volume))
@@ -87,9 +88,9 @@ def bodies_of(one: Placed) -> Iterator[Thing]:
         else:
             is_solid[cavity] = True  # only wound the other way
     clusters = bodies.clusters()
-    by_body = members(owner[bodies.of_face])
-    choices = [by_body[body] for body in np.flatnonzero(is_solid)]
-    for faces in members(clusters[bodies.of_face]):
+    by_body = groups(owner[bodies.of_face])
+    choices = [by_body[body] for body in np.flatnonzero(is_solid).tolist()]
+    for faces in groups(clusters[bodies.of_face]).values():
         if np.ptp(owner[bodies.of_face[faces]]) or not is_solid[owner[bodies.of_face[faces[0]]]]:
             choices.append(faces)
     # Each part would otherwise work out the colours of the whole.
@@ -130,13 +131,9 @@ def distinct(things: Iterable[Thing], by_name: bool) -> list[Thing]:
             rivals.append((form, thing))
             found.append(thing)
             _check_count(len(found))
-    taken = set[str]()
-    for number, thing in enumerate(found, 1):
-        name, repeat = thing.name or f"part {number}", 1
+    names = distinct_names(thing.name or f"part {number}" for number, thing in enumerate(found, 1))
+    for thing, name in zip(found, names, strict=True):
         thing.name = name
-        while thing.name in taken:
-            thing.name = f"{name} ({(repeat := repeat + 1)})"
-        taken.add(thing.name)
     return found
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from vnn_core.meshes.bodies import Bodies, members
+from vnn_core.meshes.arrays import groups
+from vnn_core.meshes.bodies import Bodies
 from vnn_core.meshes.congruence import Form
 from vnn_core.meshes.scenes import Node
 from vnn_core.meshes.soup import Placed, Soup, face_count, placed
@@ -40,10 +41,10 @@ def first_copy(vertices: np.ndarray, faces: np.ndarray, bodies: Bodies) -> np.nd
     if not _FEWEST_COPIES <= len(bodies.area) <= _MOST_BODIES:
         return None
     clusters = bodies.clusters()
-    things = members(clusters[bodies.of_face])
+    things = list(groups(clusters[bodies.of_face]).values())
     if len(things) < _FEWEST_COPIES or len(set(map(len, things))) > 1:
         return None
-    by_cluster = members(clusters)
+    by_cluster = groups(clusters).values()
     lows = np.array([bodies.low[cluster].min(axis=0) for cluster in by_cluster])
     highs = np.array([bodies.high[cluster].max(axis=0) for cluster in by_cluster])
     is_level = np.ptp(lows, axis=0) < 1e-3 * (highs.max(axis=0) - lows.min(axis=0))

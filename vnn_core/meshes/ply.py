@@ -14,7 +14,7 @@ from vnn_core.kernels import compiled
 from vnn_core.meshes.arrays import gather
 from vnn_core.meshes.formats import check_counts, check_holds, check_written
 from vnn_core.meshes.ply_paint import painted
-from vnn_core.meshes.polygons import strip_faces, triangulate
+from vnn_core.meshes.polygons import Polygons, strip_faces
 from vnn_core.meshes.scenes import Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import scan_numbers, utf8
@@ -73,9 +73,14 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
         raise Refused("malformed: the file holds more than its header declares")
 
     vertices = np.column_stack([columns["vertex"][axis].values for axis in "xyz"])
-    faces = [
-        _faces(kind, columns[kind], vertices) for kind in ("face", "tristrips") if rows.get(kind)
-    ]
+    polygons, faces = None, []
+    if rows.get("face"):
+        corners, sizes = _indices(columns["face"])
+        check_written(sizes[:, None])
+        polygons = Polygons(vertices, corners, sizes)
+        faces.append(polygons.faces)
+    if rows.get("tristrips"):
+        faces.append(_strips(*_indices(columns["tristrips"])))
     piece = Piece(vertices, faces[0] if len(faces) == 1 else np.concatenate(faces))
 
     def values(kind: str, names: Sequence[str]) -> np.ndarray:
@@ -85,17 +90,16 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
     has = {one.name: {prop.name for prop in one.properties} for one in elements if one.rows}
     if rows.get("tristrips"):
         has.pop("face", None)
-    polygons = next(iter(columns["face"].values())) if "face" in has else None
     return Scene.of(*painted(piece, data[: end.start()], has, values, polygons, side_files))
 
 
-def _faces(kind: str, columns: dict[str, _Column], vertices: np.ndarray) -> np.ndarray:
+def _indices(columns: dict[str, _Column]) -> _Column:
     if not columns:
         raise Refused("malformed: the faces have no list of vertex indices")
-    corners, sizes = next(iter(columns.values()))
-    if kind == "face":
-        check_written(sizes[:, None])
-        return triangulate(vertices, corners, sizes)
+    return next(iter(columns.values()))
+
+
+def _strips(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     check_counts(triangles=corners.size - 2 * len(sizes) - 3 * int((corners == -1).sum()))
     faces = strip_faces(np.insert(corners.astype(np.int64).ravel(), np.cumsum(sizes), -1))
     return faces[(faces != -1).all(axis=1)]  # -1 starts a new strip

@@ -7,12 +7,12 @@ from functools import cache
 
 import numpy as np
 
-from vnn_core.meshes.bodies import members
+from vnn_core.meshes.arrays import groups
 from vnn_core.meshes.materials import Material, looked_up
-from vnn_core.meshes.polygons import polygon_of, triangle_corners
+from vnn_core.meshes.names import decoded
+from vnn_core.meshes.polygons import Polygons
 from vnn_core.meshes.scenes import Piece
 from vnn_core.meshes.side_files import SideFiles
-from vnn_core.meshes.text import readable
 
 _TEXTURE_FILE = re.compile(rb"(?i)comment[ \t]+TextureFile[ \t]+([^\r\n]+)")
 _COLOURS = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
@@ -24,10 +24,10 @@ def painted(
     header: bytes,
     properties: dict[str, set[str]],
     values: Callable[[str, Sequence[str]], np.ndarray],
-    polygons: tuple[np.ndarray, np.ndarray] | None,
+    polygons: Polygons | None,
     side_files: SideFiles,
 ) -> list[Piece]:
-    """`values` reads some `properties` of an element. `polygons` is their corners and sizes."""
+    """`values` reads some `properties` of an element."""
     vertices, faces = piece.vertices, piece.faces
 
     def first(element: str, choices: Sequence[str]) -> list[str]:
@@ -36,14 +36,14 @@ def painted(
 
     def of_faces(table: np.ndarray) -> np.ndarray:
         assert polygons
-        return table[polygon_of(vertices, *polygons)]
+        return table[polygons.owners]
 
     def corner_uv() -> np.ndarray | None:
         assert polygons
         table = values("face", ["texcoord"])
-        if table.size != 2 * polygons[0].size:
+        if table.size != 2 * polygons.corner_count:
             return None
-        return table.reshape(-1, 2)[triangle_corners(vertices, *polygons)]
+        return table.reshape(-1, 2)[polygons.places]
 
     if by_vertex := first("vertex", _COLOURS):
         piece = replace(piece, colours=lambda: looked_up(values("vertex", by_vertex), faces))
@@ -51,7 +51,7 @@ def painted(
         rows = np.arange(len(faces))[:, None]
         piece = replace(piece, colours=lambda: looked_up(of_faces(values("face", by_face)), rows))
     materials = [
-        Material(texture=side_files.texture(readable(name)))
+        Material(texture=side_files.texture(decoded(name.strip())))
         for name in _TEXTURE_FILE.findall(header)
     ]
     if materials and first("face", ["texcoord"]):
@@ -61,5 +61,4 @@ def painted(
     if len(materials) < 2 or not piece.uv or not first("face", ["texnumber"]):
         return [piece]
     numbers = of_faces(values("face", ["texnumber"])[:, 0]).astype(int).clip(0, len(materials) - 1)
-    shares = zip(materials, members(numbers), strict=False)
-    return [replace(piece.only(share), material=material) for material, share in shares]
+    return [replace(piece.only(rows), material=materials[n]) for n, rows in groups(numbers).items()]

@@ -1,8 +1,8 @@
 """Cuts polygons, strips and fans into triangles."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
-import mapbox_earcut
 import numpy as np
 
 from vnn_core.errors import Refused
@@ -11,22 +11,31 @@ from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.mesh import checked_indices, edge, kernel_points
 
 
-def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Triangles that cover each polygon exactly, concave ones too.
+class Polygons:
+    """Polygons cut into triangles that cover them exactly, concave ones too."""
 
-    `corners` holds the polygons' vertex indices one after another, `sizes` how many each has.
-    """
-    corners = checked_indices(corners, len(vertices)).ravel()
-    if _are_triangles(corners, sizes):
-        return corners.reshape(-1, 3)
-    return corners.take(triangle_corners(vertices, corners, sizes))
+    def __init__(self, vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> None:
+        """`corners` holds their vertex indices one after another, `sizes` how many each has."""
+        corners = checked_indices(corners, len(vertices)).ravel()
+        self.corner_count, self._sizes = len(corners), sizes
+        if len(corners) == 3 * len(sizes) and (sizes == 3).all():
+            self.faces = corners.reshape(-1, 3)
+        else:
+            self.places = _cut(vertices, corners, sizes)
+            self.faces = corners.take(self.places)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """(F, 3), the triangles as positions in `corners`: for what else a corner has."""
+        return np.arange(self.corner_count, dtype=np.int32).reshape(-1, 3)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """(F,), the polygon that each triangle is cut from."""
+        return np.searchsorted(np.cumsum(self._sizes), self.places[:, 0], "right")
 
 
-def triangle_corners(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The triangles of `triangulate`, as positions in `corners`: for what else a corner has."""
-    corners = checked_indices(corners, len(vertices)).ravel()
-    if _are_triangles(corners, sizes):
-        return np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
+def _cut(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     if not ((sizes >= 0) & (sizes <= len(corners))).all():
         raise Refused("malformed: a polygon has an impossible number of corners")
     sizes = sizes.astype(np.int64)
@@ -43,20 +52,10 @@ def triangle_corners(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarra
     return faces[:count]
 
 
-def polygon_of(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The polygon that each triangle of `triangulate` comes from."""
-    polygons = np.arange(len(sizes), dtype=np.int32)
-    if _are_triangles(corners.ravel(), sizes):
-        return polygons
-    return polygons.repeat(sizes.astype(np.int64))[triangle_corners(vertices, corners, sizes)[:, 0]]
-
-
-def _are_triangles(corners: np.ndarray, sizes: np.ndarray) -> bool:
-    return len(corners) == 3 * len(sizes) and bool((sizes == 3).all())
-
-
 def clip_ears(vertices: np.ndarray, rings: Sequence[np.ndarray]) -> np.ndarray:
     """Triangles for one polygon: its outline, then any holes."""
+    import mapbox_earcut
+
     corners = checked_indices(np.concatenate(rings), len(vertices))
     points = vertices[corners].astype(np.float64)
     points -= points[0]

@@ -18,9 +18,9 @@ from vnn_core.meshes.formats import (
     FORMATS,
     MESH_SUFFIXES,
     READER_OF_SUFFIX,
-    UNSUPPORTED_FORMATS,
     check_expansion,
     check_size,
+    check_supported,
     format_suffix,
     refusing_malformed,
 )
@@ -110,12 +110,8 @@ def unpacked(data: bytes) -> bytes:
 
 
 def _reader_name(data: bytes, name: str) -> str:
+    check_supported(name)
     suffix = format_suffix(name)
-    if suffix in UNSUPPORTED_FORMATS:
-        raise Refused(
-            f"unsupported format: {UNSUPPORTED_FORMATS[suffix]} ({suffix}); "
-            "export it as GLB, OBJ, STL or STEP"
-        )
     if suffix not in MESH_SUFFIXES:
         raise Refused(f"not a model: the name ends in none of {' '.join(sorted(MESH_SUFFIXES))}")
     check_size(len(data))

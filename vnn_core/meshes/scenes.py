@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from operator import itemgetter
 from typing import Self, TypeVar
 
 import numpy as np
@@ -18,10 +19,16 @@ from vnn_core.meshes.materials import PLAIN, Material
 Key = TypeVar("Key", bound=Hashable)
 # Values at each corner of each face, worked out when they are asked for. None: there are none.
 Corners = Callable[[], np.ndarray | None]
+Rows = np.ndarray | slice
 
 IDENTITY = np.eye(4)
 # Reasons for hiding a node that several formats have.
 INVISIBLE, COLLISION, LOWER_DETAIL = "invisible", "a collision mesh", "a lower level of detail"
+
+
+def changed(values: Corners | None, change: Callable[[np.ndarray], np.ndarray]) -> Corners | None:
+    """What `change` makes of the values, if there are any, when they are asked for."""
+    return values and (lambda: None if (whole := values()) is None else change(whole))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,27 +45,15 @@ class Piece:
     def is_painted(self) -> bool:
         return self.material is not PLAIN or self.colours is not None
 
-    def only(self, rows: np.ndarray | slice) -> "Piece":
+    def only(self, rows: Rows) -> "Piece":
         """Some of its faces."""
-
-        def some(values: Corners | None) -> Corners | None:
-            return values and (lambda: None if (whole := values()) is None else whole[rows])
-
-        uv, colours = some(self.uv), some(self.colours)
+        uv, colours = (changed(values, itemgetter(rows)) for values in (self.uv, self.colours))
         return Piece(self.vertices, self.faces[rows], self.material, uv, colours)
 
     def __reduce__(self) -> tuple:
         """For another process, to which the reader that works out its values cannot follow."""
-
-        def ready(values: Corners | None) -> Corners | None:
-            return values and partial(copy, values())
-
-        return Piece, (
-            self.vertices,
-            self.faces,
-            self.material,
-            *map(ready, (self.uv, self.colours)),
-        )
+        uv, colours = (values and partial(copy, values()) for values in (self.uv, self.colours))
+        return Piece, (self.vertices, self.faces, self.material, uv, colours)
 
 
 @dataclass(eq=False)
@@ -129,6 +124,13 @@ def placements(
         for child, matrix in children[node]:
             arriving[child].append((placed[node][:, None] @ matrix).reshape(-1, 4, 4))
     return placed
+
+
+def parents_first(root: Node) -> list[Node]:
+    """Each node once. Refuses cycles, and more instances than the limit."""
+    if not any(child.children for child in root.children):
+        return [root, *dict.fromkeys(root.children)]
+    return list(placements(root, lambda node: [(child, IDENTITY) for child in node.children]))
 
 
 def affine(

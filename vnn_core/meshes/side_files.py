@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from vnn_core.errors import Refused, Unavailable
+from vnn_core.errors import Refused
 from vnn_core.meshes import formats
+from vnn_core.meshes.names import bare_name
 
 if TYPE_CHECKING:
     from vnn_core.meshes.materials import Texture
@@ -69,16 +70,11 @@ class SideFiles:
 
     def find(self, name: str) -> bytes | None:
         """A file that the shape can do without. Raises only if it may be readable another time."""
-        try:
-            return self.read(name)
-        except Unavailable:
-            raise
-        except Refused:
-            return None
+        return formats.optional(partial(self.read, name))
 
     def find_picture(self, name: str) -> bytes | None:
         """As `find`, and failing that by its bare name, in the places where textures are kept."""
-        bare = name.replace("\\", "/").rpartition("/")[2]
+        bare = bare_name(name)
         places = [name, *(posixpath.join(folder, bare) for folder in _TEXTURE_FOLDERS)]
         return next(filter(None, map(self.find, places)), None) if bare else None
 

@@ -18,9 +18,11 @@ from vnn_core.meshes.formats import (
     format_suffix,
 )
 from vnn_core.meshes.materials import PLAIN, Material
+from vnn_core.meshes.names import bare_name
 from vnn_core.meshes.reading import unpacked
 from vnn_core.meshes.scenes import INVISIBLE, Node, Scene
 from vnn_core.meshes.side_files import SideFiles
+from vnn_core.meshes.soup import placed
 from vnn_core.meshes.step_file import StepFile, product_name
 from vnn_core.meshes.step_styles import StepStyles
 
@@ -31,7 +33,7 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
     with cad.open_cascade("STEP"):
         file = StepFile(data)
         root = _Assembly(file, partial(_PartFiles().node, side_files)).root()
-    if not cad.has_faces(root):
+    if not placed([root]):
         raise Refused("no faces: the file holds only curves, points or empty products")
     unit = cad.MILLIMETRES if b"LENGTH_UNIT" in file.text else None
     return Scene([root], unit, is_assembly=True)
@@ -45,9 +47,7 @@ class _PartFiles:
         self._open: list[str] = []
 
     def node(self, side_files: SideFiles, names: list[str]) -> Node:
-        # Exporters also write the path that a part had on their own machine.
-        bare = [name.replace("\\", "/").rpartition("/")[2] for name in names]
-        name = next(filter(side_files.find, names + bare), names[0])
+        name = next(filter(side_files.find, [*names, *map(bare_name, names)]), names[0])
         path = side_files.path(name)
         if path in self._open:
             raise Refused(f"malformed: the assembly {path!r} contains itself")

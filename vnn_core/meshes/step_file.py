@@ -29,6 +29,7 @@ from OCP.TopoDS import TopoDS_Shape
 
 from vnn_core.errors import Refused
 from vnn_core.meshes.cad import Entity, entities, text
+from vnn_core.meshes.names import decoded
 from vnn_core.meshes.packages import ZIP, Package
 from vnn_core.meshes.scenes import IDENTITY, placements
 from vnn_core.meshes.text import utf8
@@ -129,11 +130,7 @@ def _checked_text(data: bytes) -> bytes:
         raise Refused("not a model: no STEP header")
     if b"END-ISO-10303-21" not in content:
         raise Refused("truncated: the closing 'END-ISO-10303-21' is missing")
-    try:
-        content.decode()
-    except UnicodeDecodeError:  # Open CASCADE would drop letters from names
-        return content.decode("cp1252", "replace").encode()
-    return content
+    return decoded(content).encode()  # Open CASCADE would drop what is not UTF-8 from names
 
 
 def _unzipped(data: bytes) -> bytes:

@@ -5,10 +5,9 @@ import re
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.arrays import Growing
-from vnn_core.meshes.bodies import members
+from vnn_core.meshes.arrays import Growing, groups
 from vnn_core.meshes.formats import MAX_TRIANGLES, check_counts, check_holds, check_written
-from vnn_core.meshes.polygons import polygon_of, triangulate
+from vnn_core.meshes.polygons import Polygons
 from vnn_core.meshes.scenes import Corners, Node, Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.text import label, points, scan_lines, utf8
@@ -91,12 +90,10 @@ def _read_ascii(text: bytes) -> Scene:
     sizes = np.diff(loop_ends.array(), prepend=0)
     if (sizes < 3).any() or (not len(sizes) and b"vertex" in text[:4096].lower()):
         raise Refused("malformed: a facet does not have three vertices, each on its own line")
-    corners = np.arange(len(vertices), dtype=np.int32)
-    whole = Piece(vertices, triangulate(vertices, corners, sizes))
+    polygons = Polygons(vertices, np.arange(len(vertices), dtype=np.int32), sizes)
+    whole = Piece(vertices, polygons.faces)
     if not 2 < len(names) <= _MOST_SOLIDS:
         return Scene.of(whole)
-    solids = np.searchsorted(firsts, polygon_of(vertices, corners, sizes), "right") - 1
-    shares = zip(names, members(solids), strict=False)
-    return Scene(
-        [Node(name, [whole.only(rows)]) for name, rows in shares if len(rows)], is_plate=True
-    )
+    solids = groups(np.searchsorted(firsts, polygons.owners, "right") - 1)
+    nodes = [Node(names[number], [whole.only(rows)]) for number, rows in solids.items()]
+    return Scene(nodes, is_plate=True)

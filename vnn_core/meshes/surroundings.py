@@ -19,7 +19,6 @@ _MOST_LARGE_BODIES = 8
 _VAST = 4  # times the object's width; a rug or a base may be as wide as this
 _CORE_SHARE = 0.95  # of the area: what is left over may be specks
 _LEVEL = 0.8  # the mean normal of a rough sheet is at least this long
-_CLOSED = 1e-3  # and that of a closed body at most this
 _SCENERY_NAME = re.compile(
     r"(?i)(?:sm_)?(?:(?:floor|ground|shadow)[ _]?(?:plane|catcher|dis[ck])?|backdrop|background"
     r"|sky[ _]?(?:box|dome|sphere)?|environment)"
@@ -75,7 +74,7 @@ class Surroundings:
         up: Axis | None,
     ) -> None:
         """`hints` has one for each face. `up` is what the file declares."""
-        self._up = up
+        self._up, self._is_closed = up, bodies.is_closed
         self._vertices, self._faces, self._bodies = vertices, faces, bodies
         self._hints = np.empty(len(bodies.area), hints.dtype)
         self._hints[bodies.of_face] = hints
@@ -101,7 +100,7 @@ class Surroundings:
             if not len(rest := others[~is_crumb]):
                 break
             near = self._near(rest)
-            judged = map(partial(self._kind, thing=self._box(rest[near])), large)
+            judged = map(partial(self._kind, thing=self._box_round(rest[near])), large)
             kinds = np.array(list(takewhile(bool, judged)), str)
             shells = large[: len(kinds)][kinds == BACKDROP]
             has_two_walls = len(shells) > 1 or self._is_hollow(shells, rest[near])  # a container
@@ -111,7 +110,10 @@ class Surroundings:
                 found = {FLOOR: floor, BACKDROP: large[kinds != FLOOR], SPECK: rest[~near]}
         return {kind: chosen for kind, chosen in found.items() if len(chosen)}
 
-    def _box(self, chosen: np.ndarray | list[int]) -> _Box:
+    def _box(self, body: int) -> _Box:
+        return _Box(self._bodies.low[body], self._bodies.high[body])
+
+    def _box_round(self, chosen: np.ndarray) -> _Box:
         return _Box(self._bodies.low[chosen].min(axis=0), self._bodies.high[chosen].max(axis=0))
 
     def _in_layer_of(self, large: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -134,7 +136,7 @@ class Surroundings:
         distances = np.linalg.norm(centres - middle, axis=1)
         near = distances <= _quantile(distances, area, _CORE_SHARE)
         while not near.all():
-            core = self._box(chosen[near])
+            core = self._box_round(chosen[near])
             gaps = np.maximum(np.maximum(low - core.high, core.low - high), 0)
             reached = np.linalg.norm(gaps, axis=1) <= core.diagonal
             if (reached <= near).all():
@@ -145,25 +147,23 @@ class Surroundings:
     def _is_hollow(self, outer: np.ndarray, inner: np.ndarray) -> bool:
         """Whether `outer` is a solid, and all that lies in it is its cavities."""
         bodies = self._bodies
-        is_closed = np.linalg.norm(bodies.facing, axis=1) < _CLOSED
-        hollow, solid = is_closed & (bodies.volume < 0), is_closed & (bodies.volume > 0)
+        hollow, solid = self._is_closed & (bodies.volume < 0), self._is_closed & (bodies.volume > 0)
         return bool(solid[outer].any() and hollow[inner].all())
 
     def _fullness(self, body: int) -> float:
         """Its area beside its box's: 1 for a box, a half for a ball or a flat sheet."""
-        sides = self._box([body]).sides
+        sides = self._box(body).sides
         return self._bodies.area[body] / (2 * sides @ sides[[1, 2, 0]])
 
     def _may_be_scenery(self, body: int, slabs: bool) -> bool:
         """Scenery is plain: it has no second wall, and is no frame."""
-        bodies = self._bodies
-        is_closed = np.linalg.norm(bodies.facing[body]) < _CLOSED and self._box([body]).sides.all()
-        if is_closed and not slabs and self._hints[body] != Hint.SCENERY:
+        is_solid = self._is_closed[body] and self._box(body).sides.all()
+        if is_solid and not slabs and self._hints[body] != Hint.SCENERY:
             return False
         return self._hints[body] != Hint.OBJECT and 0.25 < self._fullness(body) < 1.02
 
     def _kind(self, body: int, thing: _Box) -> str:
-        box = self._box([body])
+        box = self._box(body)
         if np.sort(thing.sides)[0] < 0.02 * thing.sides.max():  # a label or a pattern
             return ""
         if self._is_floor(body, box, thing):

@@ -11,6 +11,7 @@ from vnn_core.errors import Refused
 from vnn_core.kernels import compiled
 from vnn_core.meshes.arrays import Growing, gather
 from vnn_core.meshes.formats import MAX_LINE_BYTES, MAX_NUMBERS
+from vnn_core.meshes.names import decoded
 
 BLOCK_BYTES = 1 << 20
 
@@ -39,17 +40,9 @@ def utf8(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-def readable(name: bytes) -> str:
-    """A name in UTF-8, or else in Windows' western encoding."""
-    try:
-        return name.strip().decode()
-    except UnicodeDecodeError:
-        return name.strip().decode("cp1252", "replace")
-
-
 def label(text: bytes, position: float) -> str:
     """The rest of a line, from the position that `scan_lines` gave for it."""
-    return readable(_LINE_END.split(text[int(position) : int(position) + 1024], 1)[0])
+    return decoded(_LINE_END.split(text[int(position) : int(position) + 1024], 1)[0].strip())
 
 
 def scan_lines(

@@ -1,7 +1,6 @@
 """3MF, with the production extension and the slicers' notes on what is not part of the model."""
 
 import posixpath
-from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import unquote
 from zipfile import ZipInfo
@@ -9,13 +8,13 @@ from zipfile import ZipInfo
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.meshes.formats import ALWAYS_SMALL_BYTES
+from vnn_core.meshes.formats import ALWAYS_SMALL_BYTES, optional
 from vnn_core.meshes.markup import parse_xml
 from vnn_core.meshes.materials import PLAIN
 from vnn_core.meshes.packages import Package
 from vnn_core.meshes.scenes import Node, Piece, Scene
 from vnn_core.meshes.side_files import SideFiles
-from vnn_core.meshes.threemf_model import BUILD, Component, Model, ModelObject
+from vnn_core.meshes.threemf_model import BUILD, Component, ModelObject, ModelPart
 from vnn_core.meshes.threemf_slicers import SLICER_AID, Project, Volume
 
 _Key = tuple[str, str]  # a model part's name, and an object's id in it
@@ -29,7 +28,7 @@ class _Reader:
     def __init__(self, package: Package) -> None:
         self._package = package
         self._members = {_part_name(member.filename): member for member in package.members}
-        self._models: dict[str, Model] = {}
+        self._models: dict[str, ModelPart] = {}
         self._nodes: dict[_Key, Node] = {}
         self._unfilled: list[_Key] = []
         self._root = self._root_name()
@@ -57,9 +56,7 @@ class _Reader:
             return part.read(ALWAYS_SMALL_BYTES)
 
     def _picture(self, path: str) -> bytes | None:
-        with suppress(Refused):
-            return self._package.read(self._member(_part_name(path)))
-        return None
+        return optional(lambda: self._package.read(self._member(_part_name(path))))
 
     def _node(self, key: _Key) -> Node:
         if key not in self._nodes:
@@ -110,7 +107,7 @@ class _Reader:
         if name not in self._models:
             with self._package.open(self._member(name)) as part:
                 elsewhere = sum(model.triangles for model in self._models.values())
-                self._models[name] = Model(part, elsewhere, self._picture)
+                self._models[name] = ModelPart(part, elsewhere, self._picture)
         if number not in self._models[name].objects:
             raise Refused(f"broken reference: no object {number!r} in {name}")
         return self._models[name].objects[number]

@@ -62,7 +62,7 @@ class ModelObject:
         return self.corners.array().reshape(-1, 3)
 
 
-class Model:
+class ModelPart:
     def __init__(
         self, part: IO[bytes], triangles_elsewhere: int, load: Callable[[str], bytes | None]
     ) -> None:

@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from vnn_core.meshes.bodies import members
+from vnn_core.meshes.arrays import groups
 from vnn_core.meshes.materials import PLAIN, Material, Texture, Wrap
 from vnn_core.meshes.scenes import Piece
 
 _WRAPS: dict[str | None, Wrap] = {"mirror": "mirror", "clamp": "clamp", "none": "clamp"}
+_GROUP_TAGS = ("basematerials", "colorgroup", "texture2d", "texture2dgroup", "multiproperties")
 _COLOUR = re.compile(r"#([0-9A-Fa-f]{6})([0-9A-Fa-f]{2})?")
 
 
@@ -32,13 +33,7 @@ class Palette:
         self._materials: dict[str, Material] = {}
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
-        if name in (
-            "basematerials",
-            "colorgroup",
-            "texture2d",
-            "texture2dgroup",
-            "multiproperties",
-        ):
+        if name in _GROUP_TAGS:
             self._current = self._groups[attributes.get("id", "")] = _Group(attributes)
         elif name in ("base", "color"):
             self._current.entries.append(
@@ -89,8 +84,7 @@ class Palette:
         return self._groups.get(str(number)) or _Group({})
 
     def _by_group(self, properties: np.ndarray) -> list[np.ndarray]:
-        groups = members(np.unique(properties[:, 0], return_inverse=True)[1])
-        return [rows for rows in groups if self._group(properties[rows[0], 0]).entries]
+        return [rows for n, rows in groups(properties[:, 0]).items() if self._group(n).entries]
 
     def _take_top_layer(self, properties: np.ndarray, rows: np.ndarray) -> None:
         group = self._group(properties[rows[0], 0])

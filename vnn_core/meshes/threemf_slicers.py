@@ -10,7 +10,7 @@ from lxml.etree import _Element as Element
 
 from vnn_core.meshes.markup import parse_xml
 from vnn_core.meshes.materials import PLAIN, Material
-from vnn_core.meshes.text import readable
+from vnn_core.meshes.names import decoded
 from vnn_core.meshes.threemf_paint import coloured
 
 SLICER_AID = "a support or a slicer's modifier"
@@ -64,8 +64,7 @@ class Project:
 
 def _notes(element: Element) -> dict[str, str]:
     return {
-        note.get("key"): readable(note.get("value", "").encode("latin-1", "replace"))
-        for note in element.iterchildren("metadata")
+        one.get("key"): one.get("value", "").strip() for one in element.iterchildren("metadata")
     }
 
 
@@ -75,6 +74,6 @@ def _filaments(read: Callable[[str], bytes]) -> dict[str, Material]:
     with suppress(ValueError, AttributeError):
         colours = json.loads(read("metadata/project_settings.config")).get("filament_colour", [])
     if not colours and (line := _PRUSA_COLOURS.search(read("metadata/slic3r_pe.config"))):
-        colours = readable(line[1]).replace('"', "").split(";")
+        colours = decoded(line[1].strip()).replace('"', "").split(";")
     materials = [Material(coloured(str(colour)).colour) for colour in colours]
     return {str(number): one for number, one in enumerate(materials, 1) if len(materials) > 1}

@@ -4,11 +4,11 @@ import numpy as np
 
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused, Unavailable
+from vnn_core.meshes.arrays import groups
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.scenes import IDENTITY, INVISIBLE, Node, Scene
 from vnn_core.meshes.side_files import SideFiles
 from vnn_core.meshes.skins import in_world
-from vnn_core.meshes.surfaces import groups
 
 try:
     from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade, UsdUtils
@@ -30,10 +30,9 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
         layers = Layers(data, side_files)
         stage, reader = layers.stage, _Reader(layers)
         reader.refuse_gaps()
-        metres = UsdGeom.GetStageMetersPerUnit(stage)
         return Scene(
             reader.children(stage.GetPseudoRoot(), IDENTITY),
-            1000 * metres if 0 < metres < np.inf else None,
+            1000 * UsdGeom.GetStageMetersPerUnit(stage),
             _UP_AXES.get(UsdGeom.GetStageUpAxis(stage)),
         )
     except Tf.ErrorException as error:
@@ -157,7 +156,7 @@ class _Reader:
         matrices = np.array(matrices).transpose(0, 2, 1)
         is_shown = np.array(instancer.ComputeMaskAtTime(self._time) or [True] * len(chosen))
         paths, nodes = instancer.GetPrototypesRel().GetForwardedTargets(), []
-        for index, rows in groups(chosen):
+        for index, rows in groups(chosen).items():
             if not (prototype := self._stage.GetPrimAtPath(paths[index])):
                 raise Refused(f"broken reference: no prim is called {str(paths[index])[:200]!r}")
             below = [self._node(prototype, IDENTITY)]

@@ -1,18 +1,19 @@
 """The colours of USD: preview surfaces and their like, textures, and display colours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade
 
+from vnn_core.meshes.arrays import groups
 from vnn_core.meshes.materials import PLAIN, Material, Texture, Wrap, srgb
-from vnn_core.meshes.scenes import Piece
-from vnn_core.meshes.surfaces import Polygons, blended, groups, later, moved_uv, rgb
+from vnn_core.meshes.polygons import Polygons
+from vnn_core.meshes.scenes import Piece, Rows
+from vnn_core.meshes.surfaces import blended, later, moved_uv, rgb
 from vnn_core.meshes.usd_layers import Layers
 
 T = TypeVar("T")
-Rows = np.ndarray | slice
 
 # The inputs of UsdPreviewSurface, then those of MaterialX's surfaces and of Omniverse's.
 _COLOURS = ("diffuseColor", "base_color", "diffuse_texture", "diffuse_color_constant")
@@ -52,12 +53,14 @@ class Materials:
             labels[self._polygons(subset.GetIndicesAttr(), len(sizes))] = len(holders)
             holders.append(subset.GetPrim())
         labels[self._polygons(prim.GetAttribute("holeIndices"), len(sizes))] = -1
-        split: list = groups(labels[polygons.owners]) if labels.any() else [(0, slice(None))]
+        split: Mapping[int, Rows] = (
+            groups(labels[polygons.owners]) if labels.any() else {0: slice(None)}
+        )
         if prim.GetAttribute("orientation").Get() == "leftHanded":
             polygons.places, polygons.faces = polygons.places[:, ::-1], polygons.faces[:, ::-1]
         return [
             self._piece(prim, self._look(holders[label]), vertices, polygons, rows)
-            for label, rows in split
+            for label, rows in split.items()
             if label >= 0
         ]
 
