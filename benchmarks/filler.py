@@ -40,11 +40,12 @@ def skipping_reading(store: Store) -> AbstractContextManager[object]:
             outcomes, signed, surfaces = {}, [], []
             for name, outcome in batch.outcomes.items():
                 key = {"key": str(outcome.content_hash)[:32], "method": METHOD}
-                real, side = signatures[rng.integers(len(signatures))], 10 ** rng.uniform(0, 3)
+                real = signatures[rng.integers(len(signatures))]
+                sides = 10 ** rng.uniform(0, 3) * np.sort(rng.uniform(0.05, 1, 3))[::-1]
                 signed.append(real | key | {"moments": rng.normal(real["moments"], SPREAD)})
                 surfaces.append(key | surface)
                 facts = {"geometry": key["key"], "look": looks[rng.integers(len(looks))]}
-                facts |= {"size_mm": [side, side / 2, side / 5], "volume_mm3": side**3 / 20}
+                facts |= {"size_mm": sides.tolist(), "volume_mm3": rng.random() * sides.prod()}
                 facts |= {"triangles": 4, "unit_mm": 1.0, "unit_declared": False}
                 outcomes[name] = outcome._replace(facts=facts | {"left_out": [], "parts": []})
             yield batch._replace(

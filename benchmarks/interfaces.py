@@ -3,8 +3,9 @@
 python -m benchmarks.interfaces MODELNET10 WORK [--shapes 1000] [--interface cli] [--feature tag]
     [--s3] [--multimodal]
 
-Options may be repeated. WORK keeps the stores for the next run, and needs 2 GB. `--s3` puts source
-and store on MinIO, which must be on the PATH. Past 10,000 shapes, all but 100 are made up.
+Options may be repeated. WORK needs 2 GB, and keeps the stores for the next run: empty it when a
+reader's version has risen. `--s3` puts source and store on MinIO, which must be on the PATH. Past
+10,000 shapes, all but 100 are made up.
 
 A searcher and a server stay open, so their queries are timed twice: the first of its kind, and
 again. `embed` brings ten files that the store has never held, and `check` a delivery of ten.
