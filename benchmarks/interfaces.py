@@ -13,7 +13,6 @@ again. `embed` brings ten files that the store has never held, and `check` a del
 
 import io
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -28,7 +27,7 @@ from unittest.mock import patch
 import typer
 
 import vnn
-from benchmarks.released import as_installed
+from benchmarks.released import as_installed, run_vnn
 from benchmarks.testbed import BUCKET, Minio
 from benchmarks.turns import timed
 from benchmarks.workshop import COLOURED, COPY, MOST_REAL, PLATE, Workshop, id_of, name_of
@@ -36,8 +35,6 @@ from tests.service.servers import serving
 from vnn.pipelines.runtime.nodes import loopback_head
 from vnn_core.location import Location
 
-VNN = [sys.executable, "-m", "vnn"]
-SUBMIT = [sys.executable, "-m", "ray.scripts.scripts", "job", "submit", "--"]
 STAGES = {"embed", "nightly", "check", "duplicates", "tag", "vacuum"}
 
 
@@ -96,14 +93,12 @@ Call = Callable[[Feature], object]  # gives the answer
 
 
 @contextmanager
-def in_a_shell(store: str, prefix: list[str]) -> Iterator[Call]:
+def in_a_shell(store: str, submit: bool = False) -> Iterator[Call]:
     def call(feature: Feature) -> str:
-        flags = [f"--{name}={value}" for name, value in feature.options.items()]
-        command = [*prefix, feature.command, *feature.arguments, *flags, f"--store={store}"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stdout + done.stderr)
-        return done.stdout
+        flags = [
+            f"--{name}={value}" for name, value in (feature.options | {"store": store}).items()
+        ]
+        return run_vnn(os.environ, feature.command, *feature.arguments, *flags, submit=submit)
 
     yield call
 
@@ -128,7 +123,7 @@ def as_a_job(store: str) -> Iterator[Call]:
     with (
         loopback_head() as client,
         patch.dict(os.environ, client),
-        in_a_shell(store, SUBMIT + VNN) as call,
+        in_a_shell(store, submit=True) as call,
     ):
         yield call
 
@@ -151,7 +146,7 @@ def over_http(store: str) -> Iterator[Call]:
 
 # How each interface is opened, and which features it has.
 INTERFACES: dict[Interface, tuple[Callable[[str], Any], Callable[[Feature], object]]] = {
-    Interface.cli: (partial(in_a_shell, prefix=VNN), lambda feature: True),
+    Interface.cli: (in_a_shell, lambda feature: True),
     Interface.python: (in_python, lambda feature: True),
     Interface.job: (as_a_job, lambda feature: feature.command in STAGES),
     Interface.http: (over_http, lambda feature: feature.route),
@@ -192,7 +187,7 @@ def main(
     s3: bool = False,
     multimodal: Annotated[bool, typer.Option(help="Also photos and words.")] = False,
 ) -> None:
-    work = work.resolve()
+    modelnet, work = modelnet.resolve(), work.resolve()
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, as_installed()))
         if s3:

@@ -12,6 +12,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[1]
 FORMAT_1 = "5b05482"
 PACKAGES = "vnn", "vnn_core", "pipelines", "jobs"
+SUBMIT = sys.executable, "-m", "ray.scripts.scripts", "job", "submit", "--"
 
 
 def unpack_release(folder: Path, commit: str = FORMAT_1) -> dict[str, str]:
@@ -29,11 +30,11 @@ def as_installed(folder: Path = CHECKOUT) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": str(folder)}
 
 
-def run_vnn(environment: Mapping[str, str], *arguments: object) -> str:
-    """Returns the last line of its log: the seconds of each phase."""
-    command = [sys.executable, "-P", "-m", "vnn", *map(str, arguments)]
+def run_vnn(environment: Mapping[str, str], *arguments: object, submit: bool = False) -> str:
+    """Returns all that it prints. With `submit`, the environment names the Ray head."""
+    command = [*SUBMIT * submit, sys.executable, "-P", "-m", "vnn", *map(str, arguments)]
     folder = environment["PYTHONPATH"]  # Ray's workers import from the driver's folder
     done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
-    return done.stderr.strip().rpartition("\n")[2]
+    return done.stdout + done.stderr

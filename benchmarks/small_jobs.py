@@ -1,28 +1,36 @@
 """Small jobs on the clock, where starting up is most of the work, beside commit 5b05482.
 
 python -m benchmarks.small_jobs MODELNET10 [--job embed|train|demo] [--no-released] [--repeats 3]
+    [--submit]
 
 embed: 10 new files go into a store of 100. train: on those 100, whose features are stored.
 demo: with vnn's and numba's caches empty, and the weights already downloaded.
 Each side has its bytecode and its own default recipe. They take turns, and the median counts.
 """
 
+import os
+import re
 import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Annotated
+from unittest.mock import patch
 
 import typer
 
 from benchmarks.released import FORMAT_1, as_installed, run_vnn, unpack_release
 from benchmarks.turns import timed
+from vnn.pipelines.runtime.nodes import loopback_head
 
 STORED, NEW = 100, 10
+SEEDS = count()
 Command = Callable[[], str]
 
 
@@ -37,26 +45,26 @@ class Side:
 
     def __init__(self, environment: dict[str, str], folder: Path, files: list[Path]) -> None:
         self.environment, self.folder, self.files = environment, folder, files
+        self.vnn = partial(run_vnn, environment)
         self.source = folder / "shapes"
 
     def embed(self, turn: int) -> Command:
         store = self._new_store()
         self._copy(self.files[1 + turn :: len(self.files) // NEW])
-        return partial(run_vnn, self.environment, "embed", self.source, store)
+        return partial(self.vnn, "embed", self.source, store)
 
     def train(self, turn: int) -> Command:
         """A seed of its own keeps a turn from finding the last one's model in a cache."""
-        return partial(run_vnn, self.environment, "train", self._new_store(), f"--seed={turn}")
+        return partial(self.vnn, "train", self._new_store(), f"--seed={next(SEEDS)}")
 
     def demo(self, turn: int) -> Command:
         out = self.folder / f"demo{turn}"
         empty = {"VNN_CACHE": str(out / "vnn-cache"), "NUMBA_CACHE_DIR": str(out / "numba-cache")}
         return partial(run_vnn, self.environment | empty, "demo", f"--out={out / 'demo'}")
 
-    @cached_property
     def _first_store(self) -> Path:
         store = self.folder / "first"
-        for command in ("render", "embed"):
+        for command in () if store.exists() else ("render", "embed"):
             run_vnn(self.environment, command, self.source, f"--store={store}", "--labels=folders")
         return store
 
@@ -66,7 +74,7 @@ class Side:
         for file in set(self.source.glob("*/*")) - first:
             file.unlink()
         shutil.rmtree(store := self.folder / "store", ignore_errors=True)
-        return f"--store={shutil.copytree(self._first_store, store)}"
+        return f"--store={shutil.copytree(self._first_store(), store)}"
 
     def _copy(self, files: list[Path]) -> set[Path]:
         copies = {self.source / file.parents[1].name / file.name: file for file in files}
@@ -77,29 +85,40 @@ class Side:
         return set(copies)
 
 
+def race(job: Job, sides: dict[str, Side], repeats: int) -> None:
+    seconds: dict[str, list[float]] = {title: [] for title in sides}
+    for turn in range(repeats):
+        for title, side in sides.items():
+            log, spent = timed(getattr(side, job)(turn), time.perf_counter)
+            seconds[title].append(spent)
+            print(f"    {title:9}{spent:6.1f} s  ", *re.findall("seconds: (.*)", log), flush=True)
+    for title, turns in seconds.items():
+        ratio = median(turns) / median(seconds["vnn"])
+        print(f"{job:6}{title:9}{median(turns):6.1f} s: {ratio:.2f}x vnn's time", flush=True)
+
+
 def main(
     modelnet: Path,
     job: Annotated[list[Job] | None, typer.Option(help="All three by default.")] = None,
     released: bool = True,
     repeats: int = 3,
+    submit: Annotated[bool, typer.Option(help="Also embed and train as Ray jobs.")] = False,
 ) -> None:
     files = sorted(modelnet.glob("*/train/*.off"))
     files = files[: len(files) // STORED * STORED]  # so that even steps give exact counts
-    with tempfile.TemporaryDirectory() as scratch:
-        sides = {"vnn": Side(as_installed(), Path(scratch, "present"), files)}
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        sides = {"vnn": Side(present := as_installed(), scratch / "present", files)}
         if released:
-            code = unpack_release(Path(scratch, "code"))
-            sides[FORMAT_1] = Side(code, Path(scratch, "released"), files)
+            sides[FORMAT_1] = Side(unpack_release(scratch / "code"), scratch / "released", files)
+        submitted = {}
+        if submit:
+            stack.enter_context(patch.dict(os.environ, present))
+            client = present | stack.enter_context(loopback_head())
+            submitted["as a job"] = side = Side(present, scratch / "present", files)
+            side.vnn = partial(run_vnn, client, submit=True)
         for name in job or Job:
-            seconds: dict[str, list[float]] = {title: [] for title in sides}
-            for turn in range(repeats):
-                for title, side in sides.items():
-                    phases, spent = timed(getattr(side, name)(turn), time.perf_counter)
-                    seconds[title].append(spent)
-                    print(f"    {title:9}{spent:6.1f} s   {phases}", flush=True)
-            medians = {title: median(turns) for title, turns in seconds.items()}
-            ratio = f": {medians[FORMAT_1] / medians['vnn']:.2f}x as fast" if released else ""
-            print(f"{name}: " + ", ".join(f"{t} {s:.1f} s" for t, s in medians.items()) + ratio)
+            race(name, sides if name == Job.demo else sides | submitted, repeats)
 
 
 if __name__ == "__main__":

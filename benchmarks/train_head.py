@@ -13,15 +13,18 @@ import torch
 import typer
 from torch import Tensor, nn
 
-from benchmarks.heads import RECIPE, mean_average_precision, trainer_epochs
 from benchmarks.peers import PlainHead
+from vnn_core.metrics.scoring import score
+from vnn_core.models.presets import load_recipe
 from vnn_core.models.statistics import unit
 from vnn_core.store.arrays import read_features
 from vnn_core.store.examples import examples_of
 from vnn_core.store.keys import features_partition
 from vnn_core.store.shape_rows import readable_shapes
 from vnn_core.store.store import Store
+from vnn_core.training.trainer import Trainer
 
+RECIPE = load_recipe()
 Epochs = Iterator[Callable[[Tensor], Tensor]]  # after each epoch, what gives descriptors
 Labelled = tuple[np.ndarray, np.ndarray]
 
@@ -58,8 +61,18 @@ def plain(features: np.ndarray, labels: np.ndarray) -> Epochs:
 
 
 def ours(features: np.ndarray, labels: np.ndarray) -> Epochs:
-    for trainer in trainer_epochs(features, labels):
-        yield lambda held_out, head=trainer.learner.head: head.eval()(held_out)[0]
+    """The default recipe as a training worker runs it."""
+    config, count, rng = RECIPE.train, len(features), np.random.default_rng(0)
+    spec = RECIPE.model_spec([str(label) for label in range(labels.max() + 1)])
+    trainer = Trainer(spec, config, features[:1024], count)
+    for _ in range(config.epochs_for(count)):
+        batches = np.array_split(rng.permutation(count), config.steps_per_epoch(count))
+        trainer.train_epoch((features[rows], labels[rows]) for rows in batches)
+        yield lambda held_out: trainer.learner.head.eval()(held_out)[0]
+
+
+def mean_average_precision(vectors: np.ndarray, labels: list) -> float:
+    return score("modelnet", lambda rows: -vectors[rows] @ vectors.T, labels, labels).metrics["mAP"]
 
 
 def curve(epochs: Epochs, features: np.ndarray, labels: np.ndarray) -> list[tuple[float, float]]:
