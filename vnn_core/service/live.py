@@ -1,5 +1,6 @@
 """Follow a store: a new release is loaded and warmed beside the old one, then takes its place."""
 
+import gc
 import logging
 import threading
 import weakref
@@ -52,16 +53,16 @@ class Live:
             )
             self._shapes_version = version
         release = current_release(self.store)
-        is_new = release != (self.edition and self.edition.release)
-        if release and is_new:
+        if release and release != (self.edition and self.edition.release):
             edition = Edition(self.store, release, self.config)
             self._retired.update([self.edition] if self.edition else [])
             self.edition = edition
             log.info(
                 "release %d: model %s, %d shapes", release.release, release.model, release.shapes
             )
-        if is_new or self._retired:  # a cycle of references keeps an old index and its workers
-            release_unused()
+        if self._retired:  # a cycle of references would keep its index and workers alive
+            gc.collect()
+        release_unused()
 
     @contextmanager
     def following(self) -> Iterator[None]:

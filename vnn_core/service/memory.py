@@ -1,14 +1,12 @@
-"""Loading a release needs far more memory than serving it, and allocators keep what is freed."""
+"""Allocators keep what is freed, and a server would stay as large as it ever was."""
 
 import ctypes
-import gc
 import sys
 
 import pyarrow as pa
 
 
 def release_unused() -> None:
-    gc.collect()
     pa.default_memory_pool().release_unused()
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):  # glibc's
         libc.malloc_trim(0)
