@@ -115,7 +115,7 @@ def memory(store: Path, files: list[Path], work: Path) -> None:
             _report_memory(server, size)
 
 
-def large(store: Path, files: list[Path], work: Path, size: int = 1_000_000) -> None:
+def large(store: Path, files: list[Path], work: Path, size: int) -> None:
     meter, grown, start = Meter(), enlarged(store, work, size), time.perf_counter()
     with serving(grown) as server:
         print(f"the server was ready in {time.perf_counter() - start:.0f} s")
@@ -230,12 +230,13 @@ def main(
     store: Path,
     meshes: Annotated[list[Path] | None, typer.Argument()] = None,
     count: Annotated[int, typer.Option("--requests", min=10, help="For `load`.")] = 5000,
+    shapes: Annotated[int, typer.Option(min=1000, help="For `large`.")] = 1_000_000,
     work: Annotated[Path | None, typer.Option(help="Keep the made-up stores here.")] = None,
 ) -> None:
     if measure != "scale" and not meshes:
         raise typer.BadParameter("give some mesh files")
     with tempfile.TemporaryDirectory() as folder:
-        run = {"mesh": mesh, "scale": scale, "memory": memory, "large": large}
+        run = {"mesh": mesh, "scale": scale, "memory": memory, "large": partial(large, size=shapes)}
         if measure == "load":
             load(store, meshes or [], Path(folder), count)
         else:
