@@ -53,5 +53,11 @@ def test_one_name_in_two_colours_is_told_apart_by_its_folder():
     ]
 
 
+def test_namesakes_in_two_formats_are_one_colouring_only_if_their_folders_agree():
+    red = file("red/GLB files/chair.glb", "1")
+    assert len(sets(red, file("red/FBX files/chair.fbx", "2"))) == 1
+    assert len(sets(red, file("blue/FBX files/chair.fbx", "2"))) == 2
+
+
 def test_a_plain_file_joins_the_only_colouring():
     assert sets(file("a.glb", "red"), file("b.stl")) == [["a.glb", "b.stl"]]

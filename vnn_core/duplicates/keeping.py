@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from vnn_core.catalogs.names import file_name, stem
+from vnn_core.catalogs.names import file_name, folder_of, stem
+from vnn_core.meshes.formats import MESH_SUFFIXES
 from vnn_core.store.table import Row
 
 CAD_FORMATS = {"step", "iges"}
@@ -40,10 +41,9 @@ def why_keep(kept: Row, others: Sequence[Row]) -> str:
 
 
 def is_recoloured(first: Row, second: Row) -> bool:
-    """Formats round colours each in its own way, so a model's exports are known by their name."""
     if not first["colours"] or second["colours"] in (None, first["colours"]):
         return False
-    return _name(first) != _name(second) or first["format"] == second["format"]
+    return not _may_be_export(first, second)
 
 
 def by_colours(files: Sequence[Row]) -> list[list[Row]]:
@@ -59,7 +59,7 @@ def by_colours(files: Sequence[Row]) -> list[list[Row]]:
         if not file["colours"]:
             (namesakes[0] if namesakes else sets[0] if len(sets) == 1 else plain).append(file)
             continue
-        exports = (own for own in namesakes if all(f["format"] != file["format"] for f in own))
+        exports = (own for own in namesakes if all(_may_be_export(f, file) for f in own))
         home = by_digest.get(file["colours"]) or next(exports, [])
         if not home:
             sets.append(home)
@@ -68,6 +68,21 @@ def by_colours(files: Sequence[Row]) -> list[list[Row]]:
         if all(own is not home for own in namesakes):
             by_name[_name(file)].append(home)
     return [sorted(own, key=preference) for own in [*sets, plain] if own]
+
+
+def _may_be_export(first: Row, second: Row) -> bool:
+    """Formats round colours each in its own way, so a model's exports are known by their paths.
+
+    `fbx/chair.fbx` may be one of `glb/chair.glb`, but `red/chair.fbx` is none of `blue/chair.glb`.
+    """
+    ours, theirs = _folder_words(first), _folder_words(second)
+    are_namesakes = _name(first) == _name(second) and first["format"] != second["format"]
+    return are_namesakes and (ours <= theirs or theirs <= ours)
+
+
+def _folder_words(file: Row) -> set[str]:
+    words = re.findall(r"[^\W_]+", folder_of(_path(file)).casefold())
+    return {word for word in words if f".{word}" not in MESH_SUFFIXES}
 
 
 def _path(file: Row) -> str:
