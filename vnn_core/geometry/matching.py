@@ -12,9 +12,12 @@ from vnn_core.geometry.poses import (
     SLACK,
     as_poses,
     box_centres,
+    equal_spreads,
     factor_of,
+    gaps_to,
     inverse,
     is_mirror,
+    moved,
     poses_by_triangles,
     refined,
     turns_by_axes,
@@ -57,7 +60,9 @@ def overlay(first: Surface, second: Surface, ratio: float) -> Overlay | None:
         poses = np.concatenate([poses_by_triangles(first, second, 2, 96), poses])
     mirrors = is_mirror(poses)
     if found := search.among(poses[~mirrors]):
-        return found
+        # A ball fits within its sags in almost any pose, so the first that does may be a poor one.
+        may_be_poor = found.match.fit != "exact" and equal_spreads(first).all()
+        return search.improved(found, poses[~mirrors]) if may_be_poor else found
     if found := search.among(poses[mirrors]):
         search.precision *= CLEARLY_HANDED
         return search.among(poses[~mirrors]) or found
@@ -95,6 +100,15 @@ class _Search:
             candidates = np.concatenate([corrected, poses])
             bound = CLEARLY_LESS * self._best(pose[None], SLACK + self.precision)[1]
         return None
+
+    def improved(self, found: Overlay, poses: np.ndarray) -> Overlay:
+        """By the pose that is closest at a glance, sags aside, if that deviates less."""
+        gaps = gaps_to(self.first, moved(poses, self.second.probes[0][::12])).mean(1)
+        pose = refined(
+            self.first, self.second, poses[gaps.argmin()], self.precision, not self.ratio
+        )
+        other = self._check(pose, STRAYS)
+        return other if other and other.match.deviation < found.match.deviation else found
 
     def _best(self, poses: np.ndarray, bound: float) -> tuple[int, float]:
         both_ways = np.ascontiguousarray(np.stack([inverse(poses), poses], axis=1))

@@ -78,8 +78,7 @@ def turns_by_axes(first: Surface, second: Surface) -> np.ndarray:
         _QUARTER_TURNS,
         axes[0] @ _QUARTER_TURNS @ axes[1].T,
     ]
-    spread = spreads(covariances[0])
-    equal = np.diff(spread) < EQUAL_SPREADS * spread[1:]
+    equal = equal_spreads(first)
     if equal.all():
         [pole] = _far_directions(second, 1)
         turns += [_spins(pole, target) for target in _far_directions(first, FAR_CORNERS)]
@@ -87,6 +86,12 @@ def turns_by_axes(first: Surface, second: Surface) -> np.ndarray:
         target, pole = (frame[:, 2 if equal[0] else 0] for frame in axes)
         turns += [_spins(pole, target), _spins(pole, -target)]
     return np.concatenate(turns)
+
+
+def equal_spreads(surface: Surface) -> np.ndarray:
+    """Whether it spreads as far along its first principal axis as its second; and so its third."""
+    spread = spreads(surface.integrals.covariance)
+    return np.diff(spread) < EQUAL_SPREADS * spread[1:]
 
 
 def as_poses(turns: np.ndarray, factor: float, centres: np.ndarray = _CENTROIDS) -> np.ndarray:
