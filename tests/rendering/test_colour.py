@@ -56,6 +56,15 @@ def test_vertex_colours_from_a_file(kind, tmp_path):
     assert front(fetch_file(tmp_path / f"a.{kind}").mesh())[40, 32] == lit(RED)
 
 
+def test_a_black_thing_shows_its_form_and_stays_dark():
+    cube = box((1, 1, 1))
+    [view] = render_views(painted(checked_mesh(cube.vertices, cube.faces), 0), COLOUR, "z", [1])
+    greys, counts = np.unique(view[view < 255], return_counts=True)
+    sides = np.sort(greys[np.argsort(-counts)[:3]])
+    assert np.diff(sides).min() >= 8
+    assert sides.max() < 80
+
+
 def test_colours_and_textures_are_interpolated_in_perspective():
     """Against rays cast through each pixel of a floor that recedes from the camera."""
     mesh = checked_mesh(np.array([[-1, -1, 0], [1, -1, 0], [0, 2, 0.0]]), np.array([[0, 1, 2]]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +22,6 @@ from vnn_core.geometry.probes import (
 )
 from vnn_core.geometry.records import METHOD, MOST_PLAY, Match, Verdict
 from vnn_core.store.store import Store
-
-if TYPE_CHECKING:
-    from vnn_core.meshes.mesh import Mesh
 
 # A query checks so many distinct meshes of its own size and of others, and stops at so many misses.
 OWN_SIZE, OTHER_SIZES = (64, 6), (8, 2)
@@ -78,10 +75,6 @@ class Verifier:
         surface = self.held.surface(probe)
         refined(surface, surface, np.eye(3, 4), 1e-3, False)
         overlay(surface, surface, 1.0)
-
-    @staticmethod
-    def of_mesh(mesh: Mesh, unit: float | None = None) -> Probe:
-        return Probe.of(mesh, unit)
 
     def of_row(self, row: int) -> Probe | None:
         return self.held.probe(row)

@@ -32,7 +32,7 @@ def own_axes(surface: Surface) -> np.ndarray:
     points = surface.vertices[:: -(-len(surface.vertices) // POINTS_TO_CHOOSE_BY)]
     sides = np.ptp(frames.reshape(-1, 3) @ points.T, axis=1).reshape(-1, 3)
     cosines = np.abs(frames @ normals.T)
-    aligned = ((cosines < ASKEW) | (cosines > np.cos(ASKEW))).mean(-1)
+    aligned = _share_of((cosines < ASKEW) | (cosines > np.cos(ASKEW)))
     exact = np.abs(frames @ flat.T).max(-1) > 1 - 1e-10
     costs = np.log(sides + 1e-3) - ALIGNMENT * aligned - SQUARENESS * exact
     return frames[costs.sum(1).argmin()]
@@ -43,18 +43,23 @@ def sides_along(axes: np.ndarray, vertices: np.ndarray) -> np.ndarray:
     placed = axes @ vertices.T
     widths, middle = np.ptp(placed, axis=1), (placed.min(1) + placed.max(1))[:, None] / 2
     sides, squares = widths.copy(), np.square([placed, placed - middle])
-    for pair in ([0, 1], [0, 2], [1, 2]):
-        diameter = 2 * np.sqrt(squares[:, pair].sum(1).max(1).min())
-        if diameter < ROUND * widths[pair].min():
-            sides[pair] = diameter
+    for a, b in (0, 1), (0, 2), (1, 2):
+        diameter = 2 * np.sqrt((squares[:, a] + squares[:, b]).max(1).min())
+        if diameter < ROUND * min(widths[a], widths[b]):
+            sides[a] = sides[b] = diameter
     return np.sort(sides)[::-1]
 
 
 def _families(normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The directions of parallel faces, and their shares of the area, largest first."""
     seeds = normals[:: SAMPLES // SEEDS]
-    parallel = np.abs(seeds @ normals.T) > np.cos(ASKEW)
-    is_first = parallel[:, :: SAMPLES // SEEDS].argmax(1) == np.arange(SEEDS)
-    shares = parallel[is_first].mean(1)
+    is_first = (np.abs(seeds @ seeds.T) > np.cos(ASKEW)).argmax(1) == np.arange(SEEDS)
+    seeds = seeds[is_first]
+    shares = _share_of(np.abs(seeds @ normals.T) > np.cos(ASKEW))
     order = np.argsort(-shares, kind="stable")
-    return seeds[is_first][order], shares[order]
+    return seeds[order], shares[order]
+
+
+def _share_of(samples: np.ndarray) -> np.ndarray:
+    """The mean along the last axis, which is slow for booleans."""
+    return np.bitwise_count(samples.view(np.uint64)).sum(-1) / SAMPLES

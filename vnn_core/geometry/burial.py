@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from vnn_core.geometry.distance import MAX_DEPTH, Tree, kernel
+from vnn_core.geometry.distance import Tree, new_stack
+from vnn_core.kernels import inlined, loose_kernel
+from vnn_core.kernels.points import Point, point_at
 
 # To the corners of a tetrahedron, so that one of them is on each side of any face. They are
 # uneven, so that a ray from one runs along no edge of a square part.
@@ -11,23 +13,26 @@ _STEPS = 1e-4 * np.array(
 )
 
 
-@kernel
 def buried(tree: Tree, solid_faces: int, points: np.ndarray) -> np.ndarray:
     """Which points have material all round them. The first `solid_faces` bound that material."""
-    stack, found = np.empty(MAX_DEPTH, np.int64), np.ones(len(points), np.bool_)
-    for row in range(len(points)):
-        for step in _STEPS:
-            x, y, z = points[row, 0] + step[0], points[row, 1] + step[1], points[row, 2] + step[2]
-            if not _winding(tree, solid_faces, x, y, z, stack):
-                found[row] = False
-                break
+    found = np.ones(len(points), np.bool_)
+    for step in _STEPS:
+        _rule_out(tree, solid_faces, points + step, found)
     return found
 
 
-@kernel
-def _winding(tree: Tree, solid_faces: int, x: float, y: float, z: float, stack: np.ndarray) -> int:
+@loose_kernel
+def _rule_out(tree: Tree, solid_faces: int, points: np.ndarray, inside: np.ndarray) -> None:
+    for row in range(len(points)):
+        if inside[row]:
+            inside[row] = _winding(tree, solid_faces, point_at(points, row)) != 0
+
+
+@inlined
+def _winding(tree: Tree, solid_faces: int, point: Point) -> int:
     """How many more faces a ray along +x leaves by than it enters by."""
     corners, boxes, leaves = tree.corners, tree.boxes, len(tree.boxes) // 2
+    (x, y, z), stack = point, new_stack()
     stack[0], size, winding = 1, 1, 0
     while size:
         size -= 1

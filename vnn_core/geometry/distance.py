@@ -6,10 +6,10 @@ sag. A point's excess is the distance that is left when the sags of both meshes 
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from vnn_core.kernels import compiled
+from vnn_core.kernels import helper, loose_kernel, on_stack
+from vnn_core.kernels.points import Point, Triangle, apart, cross, dot, minus, point_at
 
 LEAF_TRIANGLES = 4
 MAX_DEPTH = 128
@@ -18,11 +18,7 @@ SAG_SLOPE = 0.4  # how fast a curved surface can leave a facet, from one of its 
 SAG_AT_CORNERS = 0.1  # of the sag, since two meshes are never laid on each other perfectly
 CLEARLY_LESS = 0.8  # of the best pose's excess, for another to replace it
 
-Point = tuple[float, float, float]
-Triangle = tuple[Point, Point, Point]
-
-kernel = compiled(error_model="numpy", fastmath=True)
-inlined = numba.njit(inline="always")
+new_stack = on_stack(np.int64, MAX_DEPTH)
 
 
 class Tree(NamedTuple):
@@ -59,21 +55,26 @@ def _by_node(extreme: np.ufunc, values: np.ndarray, starts: np.ndarray) -> np.nd
     return np.concatenate([levels[-1], *reversed(levels)])
 
 
-@kernel
 def closest(tree: Tree, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The vector from each point to the nearest of the tree's triangles, and that triangle."""
     offsets, triangles = np.empty_like(points), np.empty(len(points), np.int64)
-    stack, triangle = np.empty(MAX_DEPTH, np.int64), len(tree.corners) - 1
-    for row in range(len(points)):
-        point = points[row, 0], points[row, 1], points[row, 2]
-        triangle = _nearest(tree, point, triangle, stack)
-        triangles[row] = tree.faces[triangle]
-        offset = _offset(_at(tree.corners, triangle), point)
-        offsets[row, 0], offsets[row, 1], offsets[row, 2] = offset
+    _find_closest(tree, points, offsets, triangles)
     return offsets, triangles
 
 
-@kernel
+@loose_kernel
+def _find_closest(
+    tree: Tree, points: np.ndarray, offsets: np.ndarray, triangles: np.ndarray
+) -> None:
+    triangle = len(tree.corners) - 1
+    for row in range(len(points)):
+        point = point_at(points, row)
+        triangle = _nearest(tree, point, triangle)
+        triangles[row] = tree.faces[triangle]
+        offset = _offset(_at(tree.corners, triangle), point)
+        offsets[row, 0], offsets[row, 1], offsets[row, 2] = offset
+
+
 def strays(
     own: Tree, other: Tree, points: np.ndarray, pose: np.ndarray, limit: float, most: int
 ) -> tuple[float, np.ndarray]:
@@ -81,38 +82,60 @@ def strays(
 
     An excess is exact only above `limit`. Stops when `most` points are above it.
     """
-    stack, triangle = np.empty(MAX_DEPTH, np.int64), len(other.corners) - 1
-    worst, excesses = 0.0, np.zeros(len(points))
+    found = np.zeros(len(points))
+    return _find_strays(own, other, points, pose, limit, most, found), found
+
+
+@loose_kernel
+def _find_strays(
+    own: Tree,
+    other: Tree,
+    points: np.ndarray,
+    pose: np.ndarray,
+    limit: float,
+    most: int,
+    excesses: np.ndarray,
+) -> float:
+    worst, triangle = 0.0, len(other.corners) - 1
     for row in range(len(points)):
-        point = points[row, 0], points[row, 1], points[row, 2]
+        point = point_at(points, row)
         placed = _moved(pose, point)
         if _gap(_at(other.corners, triangle), placed) > min(worst, limit) ** 2:
-            distance, excesses[row], triangle = _excess(
-                own, other, point, placed, triangle, limit, stack
-            )
+            distance, excesses[row], triangle = _excess(own, other, point, placed, triangle, limit)
             worst = max(worst, distance)
             most -= excesses[row] > limit
             if not most:
                 break
-    return worst, excesses
+    return worst
 
 
-@kernel
 def excesses(
     own: Tree, other: Tree, points: np.ndarray, pose: np.ndarray, limit: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every point's distance and excess."""
-    stack, triangle = np.empty(MAX_DEPTH, np.int64), len(other.corners) - 1
     distances, found = np.empty(len(points)), np.empty(len(points))
-    for row in range(len(points)):
-        point = points[row, 0], points[row, 1], points[row, 2]
-        distances[row], found[row], triangle = _excess(
-            own, other, point, _moved(pose, point), triangle, limit, stack
-        )
+    _find_excesses(own, other, points, pose, limit, distances, found)
     return distances, found
 
 
-@kernel
+@loose_kernel
+def _find_excesses(
+    own: Tree,
+    other: Tree,
+    points: np.ndarray,
+    pose: np.ndarray,
+    limit: float,
+    distances: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    triangle = len(other.corners) - 1
+    for row in range(len(points)):
+        point = point_at(points, row)
+        distances[row], found[row], triangle = _excess(
+            own, other, point, _moved(pose, point), triangle, limit
+        )
+
+
 def best_pose(
     trees: tuple[Tree, Tree],
     probes: np.ndarray,
@@ -126,16 +149,30 @@ def best_pose(
     `poses[n, owner]` lays a probe of that tree on the other. A probe that rules out one pose is
     the first to be tried on the next, so most poses cost a single look.
     """
-    stack, order, best = np.empty(MAX_DEPTH, np.int64), np.arange(len(probes)), -1
-    guesses, least = np.zeros(len(probes), np.int64), bound
+    order, guesses = np.arange(len(probes)), np.zeros(len(probes), np.int64)
+    return _try_poses(trees, probes, owners, poses, enough, bound, order, guesses)
+
+
+@loose_kernel
+def _try_poses(
+    trees: tuple[Tree, Tree],
+    probes: np.ndarray,
+    owners: np.ndarray,
+    poses: np.ndarray,
+    enough: float,
+    bound: float,
+    order: np.ndarray,
+    guesses: np.ndarray,
+) -> tuple[int, float]:
+    best, least = -1, bound
     for pose in range(len(poses)):
         worst = enough
         for place in range(len(order)):
             row = order[place]
-            owner, point = owners[row], (probes[row, 0], probes[row, 1], probes[row, 2])
+            owner, point = owners[row], point_at(probes, row)
             placed = _moved(poses[pose, owner], point)
             _, excess, guesses[row] = _excess(
-                trees[owner], trees[1 - owner], point, placed, guesses[row], worst, stack
+                trees[owner], trees[1 - owner], point, placed, guesses[row], worst
             )
             worst = max(worst, excess)
             if worst >= bound:
@@ -150,23 +187,24 @@ def best_pose(
     return best, least
 
 
-@kernel
+@helper
 def _excess(
-    own: Tree, other: Tree, point: Point, placed: Point, guess: int, limit: float, stack: np.ndarray
+    own: Tree, other: Tree, point: Point, placed: Point, guess: int, limit: float
 ) -> tuple[float, float, int]:
     """The distance, the excess if that is above `limit`, and the nearest triangle."""
-    nearest = _nearest(other, placed, guess, stack)
+    nearest = _nearest(other, placed, guess)
     distance = np.sqrt(_gap(_at(other.corners, nearest), placed))
     excess = distance - _sag_at(other, nearest, placed)
     if excess > limit:
-        excess = _past_sags(other, placed, excess, stack) + _past_sags(own, point, 0.0, stack)
+        excess = _past_sags(other, placed, excess) + _past_sags(own, point, 0.0)
     return distance, excess, nearest
 
 
-@kernel
-def _past_sags(tree: Tree, point: Point, best: float, stack: np.ndarray) -> float:
+@helper
+def _past_sags(tree: Tree, point: Point, best: float) -> float:
     """The least distance to a triangle less its sag, if that is below `best`."""
     count, leaves = len(tree.corners), len(tree.boxes) // 2
+    stack = new_stack()
     stack[0], size = 1, 1
     while size:
         size -= 1
@@ -185,16 +223,16 @@ def _past_sags(tree: Tree, point: Point, best: float, stack: np.ndarray) -> floa
     return best
 
 
-@kernel
+@helper
 def _sag_at(tree: Tree, triangle: int, point: Point) -> float:
     a, b, c = _at(tree.corners, triangle)
-    foot = _minus(point, _minus((0.0, 0.0, 0.0), _offset((a, b, c), point)))
-    from_corner = np.sqrt(min(_apart(a, foot), _apart(b, foot), _apart(c, foot)))
+    foot = minus(point, minus((0.0, 0.0, 0.0), _offset((a, b, c), point)))
+    from_corner = min(min(apart(a, foot), apart(b, foot)), apart(c, foot))
     sag = tree.sags[triangle]
     return min(sag, SAG_AT_CORNERS * sag + SAG_SLOPE * from_corner)
 
 
-@inlined
+@helper
 def _moved(pose: np.ndarray, p: Point) -> Point:
     return (
         pose[0, 0] * p[0] + pose[0, 1] * p[1] + pose[0, 2] * p[2] + pose[0, 3],
@@ -203,10 +241,11 @@ def _moved(pose: np.ndarray, p: Point) -> Point:
     )
 
 
-@kernel
-def _nearest(tree: Tree, point: Point, guess: int, stack: np.ndarray) -> int:
+@helper
+def _nearest(tree: Tree, point: Point, guess: int) -> int:
     corners, boxes = tree.corners, tree.boxes
     best, leaves = _gap(_at(corners, guess), point), len(boxes) // 2
+    stack = new_stack()
     stack[0], size = 1, 1
     while size:
         size -= 1
@@ -226,70 +265,48 @@ def _nearest(tree: Tree, point: Point, guess: int, stack: np.ndarray) -> int:
     return guess
 
 
-@inlined
+@helper
 def _box_gap(boxes: np.ndarray, node: int, point: Point) -> float:
     gap = 0.0
     for axis in range(3):
-        gap += max(boxes[node, 0, axis] - point[axis], point[axis] - boxes[node, 1, axis], 0.0) ** 2
+        outside = max(boxes[node, 0, axis] - point[axis], point[axis] - boxes[node, 1, axis])
+        gap += max(outside, 0.0) ** 2
     return gap
 
 
-@kernel
+@helper
 def _gap(triangle: Triangle, point: Point) -> float:
     """The squared distance to one triangle."""
     offset = _offset(triangle, point)
-    return _dot(offset, offset)
+    return dot(offset, offset)
 
 
-@kernel
+@helper
 def _offset(triangle: Triangle, point: Point) -> Point:
-    a, b, c = _minus(triangle[0], point), _minus(triangle[1], point), _minus(triangle[2], point)
-    normal = _cross(_minus(b, a), _minus(c, a))
-    if min(_dot(_cross(a, b), normal), _dot(_cross(b, c), normal), _dot(_cross(c, a), normal)) > 0:
-        return _towards((0.0, 0.0, 0.0), normal, _dot(a, normal) / _dot(normal, normal))
+    a, b, c = minus(triangle[0], point), minus(triangle[1], point), minus(triangle[2], point)
+    normal = cross(minus(b, a), minus(c, a))
+    if min(dot(cross(a, b), normal), dot(cross(b, c), normal), dot(cross(c, a), normal)) > 0:
+        return _towards((0.0, 0.0, 0.0), normal, dot(a, normal) / dot(normal, normal))
     best = _on_edge(a, b)
     for other in (_on_edge(b, c), _on_edge(c, a)):
-        if _dot(other, other) < _dot(best, best):
+        if dot(other, other) < dot(best, best):
             best = other
     return best
 
 
-@kernel
+@helper
 def _on_edge(a: Point, b: Point) -> Point:
     """The point of an edge that is nearest to the origin."""
-    along = _minus(b, a)
-    return _towards(a, b, min(max(-_dot(a, along) / max(_dot(along, along), 1e-300), 0.0), 1.0))
+    along = minus(b, a)
+    return _towards(a, b, min(max(-dot(a, along) / max(dot(along, along), 1e-300), 0.0), 1.0))
 
 
-@inlined
+@helper
 def _at(corners: np.ndarray, row: int) -> Triangle:
-    return (
-        (corners[row, 0, 0], corners[row, 0, 1], corners[row, 0, 2]),
-        (corners[row, 1, 0], corners[row, 1, 1], corners[row, 1, 2]),
-        (corners[row, 2, 0], corners[row, 2, 1], corners[row, 2, 2]),
-    )
+    triangle = corners[row]
+    return point_at(triangle, 0), point_at(triangle, 1), point_at(triangle, 2)
 
 
-@kernel
+@helper
 def _towards(a: Point, b: Point, share: float) -> Point:
     return a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])
-
-
-@kernel
-def _apart(a: Point, b: Point) -> float:
-    return _dot(_minus(a, b), _minus(a, b))
-
-
-@kernel
-def _minus(a: Point, b: Point) -> Point:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@kernel
-def _dot(a: Point, b: Point) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@kernel
-def _cross(a: Point, b: Point) -> Point:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

@@ -4,13 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vnn_core.kernels import compiled
+from vnn_core.kernels import loose_kernel, on_stack
+from vnn_core.kernels.points import corners_of, normal_of
 
 # Dunavant's six points and weights integrate polynomials of degree 4 over a triangle exactly.
 _RULE = np.vstack([a + (1 - 3 * a) * np.eye(3) for a in (0.445948490915965, 0.091576213509771)])
 _WEIGHTS = np.repeat([0.223381589678011, 0.109951743655322], 3)
 _PRODUCT = np.array([[0, 1, 2, 3], [1, 4, 5, 6], [2, 5, 7, 8], [3, 6, 8, 9]])  # of 1, x, y, z
 LEAK = 0.01  # of a volume: more through its gaps, and a surface is not closed
+BATCH = 64  # faces at a time, laid side by side so that each loop over them is vectorised
+
+_new_corners, _new_areas = on_stack(np.float64, 3, 3, BATCH), on_stack(np.float64, BATCH)
+_new_terms = on_stack(np.float64, 10, 6 * BATCH)
 
 
 class Integrals(NamedTuple):
@@ -49,44 +54,47 @@ class Integrals(NamedTuple):
 def integrate(vertices: np.ndarray, faces: np.ndarray, solid_faces: int) -> Integrals:
     """Only the first `solid_faces` bound a volume."""
     products, facing, flux = np.zeros((10, 10)), np.zeros((3, 3)), np.zeros((4, 3))
-    _accumulate(vertices, faces[:solid_faces], products, facing, flux)
-    _accumulate(vertices, faces[solid_faces:], products, facing, np.zeros_like(flux))
+    _accumulate(vertices, faces[:solid_faces], _RULE, products, facing, flux)
+    _accumulate(vertices, faces[solid_faces:], _RULE, products, facing, np.zeros_like(flux))
     return Integrals(products[_PRODUCT][..., _PRODUCT], facing, flux)
 
 
-@compiled(fastmath=True)
+@loose_kernel
 def _accumulate(
     vertices: np.ndarray,
     faces: np.ndarray,
+    rule: np.ndarray,
     products: np.ndarray,
     facing: np.ndarray,
     flux: np.ndarray,
 ) -> None:
-    at, span, terms = np.empty((3, 3)), np.empty(3), np.empty(10)
-    for face in range(len(faces)):
-        for corner in range(3):
-            for axis in range(3):
-                at[corner, axis] = vertices[faces[face, corner], axis]
-        for axis in range(3):
-            u, v = (axis + 1) % 3, (axis + 2) % 3
-            span[axis] = (at[1, u] - at[0, u]) * (at[2, v] - at[0, v]) / 2
-            span[axis] -= (at[1, v] - at[0, v]) * (at[2, u] - at[0, u]) / 2
-        area = np.sqrt(span[0] ** 2 + span[1] ** 2 + span[2] ** 2)
-        if area == 0:
-            continue
-        for i in range(3):
-            flux[0, i] += span[i]
-            for j in range(3):
-                facing[i, j] += span[i] * span[j] / area
-                flux[i + 1, j] += (at[0, i] + at[1, i] + at[2, i]) / 3 * span[j]
-        for point in range(6):
-            a, b, c = _RULE[point, 0], _RULE[point, 1], _RULE[point, 2]
-            x = a * at[0, 0] + b * at[1, 0] + c * at[2, 0]
-            y = a * at[0, 1] + b * at[1, 1] + c * at[2, 1]
-            z = a * at[0, 2] + b * at[1, 2] + c * at[2, 2]
-            for i, term in enumerate((1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)):
-                terms[i] = term
-            for i in range(10):
-                weighted = _WEIGHTS[point] * area * terms[i]
-                for j in range(10):
-                    products[i, j] += weighted * terms[j]
+    """The counts of points and terms are not constants, since unrolled loops compile slowly."""
+    at, areas, terms = _new_corners(), _new_areas(), _new_terms()
+    for first in range(0, len(faces), BATCH):
+        count = min(BATCH, len(faces) - first)
+        for n in range(count):
+            p, q, r = corners = corners_of(vertices, faces, first + n)
+            normal, length = normal_of(corners)
+            areas[n], per_length = length / 2, 0.5 / max(length, 1e-150)
+            for i in range(3):
+                at[0, i, n], at[1, i, n], at[2, i, n] = p[i], q[i], r[i]
+                flux[0, i] += normal[i] / 2
+                for j in range(3):
+                    facing[i, j] += normal[i] * normal[j] * per_length
+                    flux[i + 1, j] += (p[i] + q[i] + r[i]) / 6 * normal[j]
+        for point in range(len(rule)):
+            a, b, c = rule[point, 0], rule[point, 1], rule[point, 2]
+            for n in range(count):
+                x = a * at[0, 0, n] + b * at[1, 0, n] + c * at[2, 0, n]
+                y = a * at[0, 1, n] + b * at[1, 1, n] + c * at[2, 1, n]
+                z = a * at[0, 2, n] + b * at[1, 2, n] + c * at[2, 2, n]
+                root, column = np.sqrt(_WEIGHTS[point] * areas[n]), np.uint64(point * count + n)
+                values = 1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z
+                for i in range(10):
+                    terms[i, column] = root * values[i]
+        for i in range(len(products)):
+            for j in range(i + 1):
+                total = products[i, j]
+                for n in range(len(rule) * count):
+                    total += terms[i, n] * terms[j, n]
+                products[i, j] = products[j, i] = total

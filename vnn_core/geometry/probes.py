@@ -40,7 +40,7 @@ class Probe:
         """`unit` is in millimetres, and counts where the file declares none."""
         from vnn_core.geometry.measuring import measure
 
-        measures, mm = measures or measure(mesh), mesh.unit or unit or 1.0
+        measures, mm = measures or measure(mesh), mesh.unit or unit or mesh.fallback_unit
         return cls(
             mesh.digest,
             measures.moments,

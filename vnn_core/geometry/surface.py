@@ -10,8 +10,8 @@ from vnn_core.geometry.distance import Tree, build_tree
 from vnn_core.geometry.integrals import Integrals, integrate
 from vnn_core.geometry.sags import bends_of, sags_of
 from vnn_core.geometry.topology import neighbours, regions
-from vnn_core.kernels import compiled
-from vnn_core.meshes.mesh import edge
+from vnn_core.kernels import kernel
+from vnn_core.kernels.points import apart, corners_of, normal_of
 
 RATIO_STEPS = 1 << 14
 PROBES = 192
@@ -67,8 +67,8 @@ class Surface:
         """A number for each triangle's proportions."""
         a, b, c = self.sides.T
         least, most = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-        steps = np.rint(RATIO_STEPS / most.clip(1e-30) * [least, a + b + c - least - most])
-        return (steps[0] * 65536 + steps[1]).astype(np.uint32)
+        scale, middle = RATIO_STEPS / most.clip(1e-30), a + b + c - least - most
+        return (np.rint(scale * least) * 65536 + np.rint(scale * middle)).astype(np.uint32)
 
     @cached_property
     def bends(self) -> np.ndarray:
@@ -128,25 +128,27 @@ class Surface:
 
     @cached_property
     def _facets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return _measure_facets(self.vertices, self.faces)
+        facets = np.empty(len(self.faces)), np.empty(self.faces.shape), np.empty(self.faces.shape)
+        _measure_facets(self.vertices, self.faces, *facets)
+        return facets
 
 
-@compiled()
+@kernel
 def _measure_facets(
-    vertices: np.ndarray, faces: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    areas, normals, sides = np.empty(len(faces)), np.empty(faces.shape), np.empty(faces.shape)
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    areas: np.ndarray,
+    normals: np.ndarray,
+    sides: np.ndarray,
+) -> None:
     for face in range(len(faces)):
-        for corner in range(3):
-            x, y, z = edge(vertices, faces[face, corner], faces[face, (corner + 1) % 3])
-            sides[face, corner] = np.sqrt(x * x + y * y + z * z)
-        ux, uy, uz = edge(vertices, faces[face, 0], faces[face, 1])
-        vx, vy, vz = edge(vertices, faces[face, 0], faces[face, 2])
-        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        twice = max(np.sqrt(x * x + y * y + z * z), 1e-30)
-        areas[face] = twice / 2
-        normals[face, 0], normals[face, 1], normals[face, 2] = x / twice, y / twice, z / twice
-    return areas, normals, sides
+        a, b, c = corners = corners_of(vertices, faces, face)
+        normal, length = normal_of(corners)
+        length = max(length, 1e-30)
+        areas[face] = length / 2
+        sides[face, 0], sides[face, 1], sides[face, 2] = apart(a, b), apart(b, c), apart(c, a)
+        for axis in range(3):
+            normals[face, axis] = normal[axis] / length
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:

@@ -8,18 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vnn_core.kernels import helper, inlined
 from vnn_core.meshes.appearance import Appearance
 from vnn_core.rendering.cameras import DISTANCE
 from vnn_core.rendering.islands import island_boxes
-from vnn_core.rendering.lanes import (
-    LANES,
-    Vector,
-    helper,
-    inlined,
-    most,
-    to_float,
-    within,
-)
+from vnn_core.rendering.lanes import LANES, Vector, most, to_float, within
 from vnn_core.rendering.textures import CLAMP, LEVEL, Record, solid_texels, stack_pictures, texel_at
 
 # A face's word is its red, green and blue, or else these flags above its number.

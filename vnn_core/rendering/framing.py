@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vnn_core.rendering.lanes import kernel
+from vnn_core.kernels import inlined, kernel, on_stack
 from vnn_core.rendering.outlines import EMPTY, SURFACE, bounds
 from vnn_core.rendering.raster import draw
 from vnn_core.rendering.recipe import MAX_AREA, MAX_SIDE
 
 GRID = 62  # Samples a side for measuring the silhouette. With a border, a row is one 64-bit word.
+_new_rows = on_stack(np.int64, GRID + 2)
 
 
 class Framing(NamedTuple):
@@ -40,15 +41,14 @@ def frame_view(triangles: np.ndarray, camera: np.ndarray) -> Framing:
 @kernel
 def _filled_area(canvas: np.ndarray) -> int:
     """Samples in the silhouette or its holes. Traces close holes, but have no area themselves."""
-    blank, uncovered = np.zeros(GRID + 2, np.int64), np.zeros(GRID + 2, np.int64)
+    blank, uncovered, outside = _new_rows(), _new_rows(), _new_rows()
     for y in range(1, GRID + 1):
         blank_bits = uncovered_bits = 0
         for x in range(GRID + 2):
             blank_bits |= (canvas[y, x] == EMPTY) << x
             uncovered_bits |= (canvas[y, x] < SURFACE) << x
-        blank[y], uncovered[y] = blank_bits, uncovered_bits
+        blank[y], uncovered[y], outside[y] = blank_bits, uncovered_bits, 1 << 63 | 1
 
-    outside = np.full(GRID + 2, 1 << 63 | 1, np.int64)
     outside[0] = outside[-1] = -1
     growing = True
     while growing:
@@ -61,11 +61,11 @@ def _filled_area(canvas: np.ndarray) -> int:
     area = 0
     for y in range(1, GRID + 1):
         inside = ~(outside[y] | _beside(outside, y) & uncovered[y])
-        for x in range(GRID + 2):
-            area += inside >> x & 1
+        while inside:
+            area, inside = area + 1, inside & (inside - 1)
     return area
 
 
-@kernel
+@inlined
 def _beside(rows: np.ndarray, y: int) -> int:
     return rows[y - 1] | rows[y + 1] | rows[y] << 1 | rows[y] >> 1

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from vnn_core.rendering.lanes import inlined, kernel
+from vnn_core.kernels import inlined, kernel
 from vnn_core.rendering.triangles import stirred
 
 
-@kernel
 def island_boxes(
     vertices: np.ndarray, faces: np.ndarray, uv: np.ndarray, picture_of: np.ndarray
 ) -> np.ndarray:
@@ -14,10 +13,24 @@ def island_boxes(
 
     Faces are joined where they share a corner's place, uv and picture.
     """
-    places, coordinates = vertices.view(np.uint32), uv.view(np.uint32)
-    bits = int(np.log2(len(faces))) + 3
-    digests, owners = np.zeros(1 << bits, np.uint64), np.empty(1 << bits, np.int32)
-    parents = np.arange(len(faces))
+    slots = 4 << len(faces).bit_length()
+    digests, owners = np.zeros(slots, np.uint64), np.empty(slots, np.int32)
+    parents, boxes = np.arange(len(faces)), np.empty((len(faces), 2, 2), np.float32)
+    _join(vertices.view(np.uint32), faces, uv.view(np.uint32), picture_of, digests, owners, parents)
+    _bound(uv, parents, boxes)
+    return boxes.take(parents, axis=0)
+
+
+@kernel
+def _join(
+    places: np.ndarray,
+    faces: np.ndarray,
+    coordinates: np.ndarray,
+    picture_of: np.ndarray,
+    digests: np.ndarray,
+    owners: np.ndarray,
+    parents: np.ndarray,
+) -> None:
     for face in range(len(faces)):
         for corner in range(3 if picture_of[face] >= 0 else 0):
             digest = np.uint64(picture_of[face] + 1)
@@ -25,16 +38,19 @@ def island_boxes(
                 digest = stirred(digest, places[faces[face, corner], axis])
             for axis in range(2):
                 digest = stirred(digest, coordinates[face, corner, axis])
-            slot = np.int64(digest >> np.uint64(64 - bits))
+            slot = np.int64(digest) & (len(digests) - 1)
             while digests[slot] and digests[slot] != digest:
                 slot = (slot + 1) & (len(digests) - 1)
             if digests[slot]:
-                ours, theirs = _root(parents, face), _root(parents, owners[slot])
+                ours, theirs = _root(parents, face), _root(parents, np.int64(owners[slot]))
                 parents[max(ours, theirs)] = min(ours, theirs)
             digests[slot], owners[slot] = digest, face
 
-    boxes = np.empty((len(faces), 2, 2), np.float32)
-    for face in range(len(faces)):  # A root is the first face of its island.
+
+@kernel
+def _bound(uv: np.ndarray, parents: np.ndarray, boxes: np.ndarray) -> None:
+    """Make each face's parent the first face of its island, and give that one the box."""
+    for face in range(len(parents)):
         root = parents[face] = parents[parents[face]]
         for axis in range(2):
             if root == face:
@@ -42,11 +58,6 @@ def island_boxes(
             for corner in range(3):
                 boxes[root, axis, 0] = min(boxes[root, axis, 0], uv[face, corner, axis])
                 boxes[root, axis, 1] = max(boxes[root, axis, 1], uv[face, corner, axis])
-    for face in range(len(faces)):
-        for axis in range(2):
-            for end in range(2):
-                boxes[face, axis, end] = boxes[parents[face], axis, end]
-    return boxes
 
 
 @inlined

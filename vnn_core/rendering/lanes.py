@@ -2,9 +2,6 @@
 
 numba vectorises long loops only, and most triangles span a few samples. These are plain LLVM
 vectors, so they compile for any CPU and give the same bits on each. Python can't call them.
-
-numba renews a cached kernel only when that kernel's own file changes. After changing what it calls
-in another file, delete this folder's `__pycache__`.
 """
 
 import operator
@@ -12,21 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model
 
-from vnn_core.kernels import compiled
+from vnn_core.kernels import define, inlined, intrinsic
 
 LANES = 8
 Vector = Any  # Lanes of float32, int32 or bool. A scalar operand is copied to every lane.
-
-kernel = compiled(nogil=True, error_model="numpy")
-# These count no references, which would cost more than their work. They make and return no array.
-_UNCOUNTED: Any = {"error_model": "numpy", "_nrt": False}
-inlined: Any = njit(forceinline=True, **_UNCOUNTED)
-helper: Any = njit(**_UNCOUNTED)
-intrinsic: Any = extending.intrinsic  # Callers omit the first argument, which its own hints miss.
 
 
 class Lanes(types.Type):
@@ -71,8 +61,7 @@ def _lanes_among(*operands: types.Type) -> Lanes | None:
 def _define(function: Callable, on_floats: str | None, on_others: str | None) -> None:
     """Give a Python operator to lanes, as the named instructions or comparisons."""
 
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> tuple:
+    def apply(a: types.Type, b: types.Type) -> tuple:
         lanes = _lanes_among(a, b)
         name = str(on_floats if lanes == FLOATS else on_others)
         if name.rstrip("_").isalpha():
@@ -80,7 +69,12 @@ def _define(function: Callable, on_floats: str | None, on_others: str | None) ->
         compare = ir.IRBuilder.fcmp_ordered if lanes == FLOATS else ir.IRBuilder.icmp_signed
         return _lower(MASK, (a, b), (lanes, lanes), lambda on, x, y: compare(on, name, x, y))
 
-    overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if _lanes_among(a, b) else None)
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: tuple) -> ir.Value:
+        return apply(*signature.args)[1](context, builder, signature, arguments)
+
+    define(function, lambda *given: apply(*given)[0].return_type if _lanes_among(*given) else None)
+    for operands in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(function, *operands)(generate)
 
 
 _define(operator.add, "fadd", "add")

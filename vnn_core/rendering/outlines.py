@@ -10,14 +10,13 @@ surface that it touches. That keeps wires and edge-on plates visible.
 
 import numpy as np
 
+from vnn_core.kernels import inlined, kernel, on_stack
 from vnn_core.rendering.cameras import DISTANCE
 from vnn_core.rendering.lanes import (
     LANES,
     Vector,
     ceil,
     floor,
-    inlined,
-    kernel,
     lane_numbers,
     least,
     load,
@@ -39,6 +38,14 @@ SHADE = 9  # The table's row after nine of corners, until they are turned into a
 Z_STEP = 10  # An outline's change of nearness from one sample of a row to the next.
 FIRST, STEPS, ACROSS, FIELDS = 12, 13, 14, 15  # The table's rows, after an outline's twelve.
 QUEUE = 1024  # Samples of thin triangles gathered before they are drawn.
+
+new_table, new_list = on_stack(np.float32, FIELDS * BATCH), on_stack(np.uint32, BATCH)
+_new_sides = on_stack(np.float32, 4, LANES)
+
+
+def queue_for(canvas: np.ndarray) -> np.ndarray:
+    """Three rows, with room for QUEUE samples and those of one more triangle."""
+    return np.empty((3, QUEUE + max(canvas.shape) + LANES), np.int32)
 
 
 @inlined
@@ -85,9 +92,12 @@ def bounds(triangles: np.ndarray, camera: np.ndarray) -> tuple[float, float, flo
                 most(bottom, y),
                 most(right, x),
             )
-    sides = np.empty((4, LANES), np.float32)
-    store(sides, 0, (top, left, bottom, right), LANES)
-    return sides[0].min(), sides[1].min(), sides[2].max(), sides[3].max()
+    sides = _new_sides()
+    store(sides, 0, (top, left, 0 - bottom, 0 - right), LANES)
+    for side in range(4):
+        for lane in range(LANES):
+            sides[side, 0] = min(sides[side, 0], sides[side, lane])
+    return sides[0, 0], sides[1, 0], -sides[2, 0], -sides[3, 0]
 
 
 @inlined

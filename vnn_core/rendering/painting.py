@@ -7,28 +7,26 @@ back, and then the later face, as a decal is.
 
 import numpy as np
 
+from vnn_core.kernels import helper, inlined, kernel, on_stack
 from vnn_core.rendering.brushes import BRUSH, CUT, FACE, Paint, brush_for, colour_at
 from vnn_core.rendering.cameras import DISTANCE
 from vnn_core.rendering.lanes import (
     LANES,
     Vector,
-    helper,
-    inlined,
-    kernel,
     lane_numbers,
     load,
+    most,
     spread,
     store,
     to_float,
     to_int,
     where,
 )
-from vnn_core.rendering.lighting import AMBIENT, DIFFUSE, LIGHT
+from vnn_core.rendering.lighting import AMBIENT, DARK, DIFFUSE, LIGHT, SHEEN
 from vnn_core.rendering.outlines import (
     ACROSS,
     BATCH,
     EMPTY,
-    FIELDS,
     QUEUE,
     SHADE,
     Z_STEP,
@@ -38,7 +36,10 @@ from vnn_core.rendering.outlines import (
     field,
     find_spans,
     load_point,
+    new_list,
+    new_table,
     place_corners,
+    queue_for,
     set_up,
     sort_out,
     walk,
@@ -50,6 +51,7 @@ from vnn_core.rendering.triangles import BLOCK
 WHITE = 0xFFFFFF
 COINCIDENT = 32 * 256  # Keys this close differ only by rounding.
 BRUSHES = 2048  # kept at a time
+_new_words = on_stack(np.int32, BATCH)
 
 
 def paint_view(
@@ -67,8 +69,9 @@ def paint_view(
     brushes = np.empty(BRUSHES, BRUSH)
     brushes["face"][: len(paint.words)] = -1
     shades = np.empty(len(paint.words), np.float32)
-    _draw(triangles, paint, camera, place, setback, LIGHT @ camera, shades, brushes, keys, words)
-    resolve(triangles, paint, camera, place, shades, brushes, words, pixels)
+    samples = keys.reshape(-1), words.reshape(-1), queue_for(keys), shape[1]
+    _draw(triangles, paint, camera, place, setback, LIGHT @ camera, shades, brushes, *samples)
+    resolve(triangles, paint, camera, place, shades, brushes, words, keys[0], pixels)
 
 
 @inlined
@@ -102,6 +105,7 @@ def _fill_solid(
     word: int,
     keys: np.ndarray,
     words: np.ndarray,
+    columns: int,
     brush: Record,
     texels: np.ndarray,
 ) -> None:
@@ -110,7 +114,7 @@ def _fill_solid(
     Each sample of a pixel asks for another share to be solid, so that a fence fades from afar.
     """
     (start, key, length), offsets = span, lane_numbers()
-    y, x = divmod(start, keys.shape[1])
+    y, x = divmod(start, columns)
     quarters = to_float((to_int(offsets) + (x + y) & 1) * 2 + (y & 1))
     enough = (quarters - 1.5) * (brush.dither / 4) + 0.5
     for at in range(start, start + length, LANES):
@@ -132,11 +136,20 @@ def _plot(queue: np.ndarray, count: int, keys: np.ndarray, words: np.ndarray) ->
 
 @inlined
 def _light(triangles: np.ndarray, at: int, backward: tuple, light: tuple) -> tuple:
-    """Whether each face of a block shows its front, and the shade of the side that it shows."""
+    """Whether each face of a block shows its front, and n·l on the side that it shows."""
     corner, normal = load_point(triangles, at), at + 9 * LANES
     front = dot(triangles, normal, backward) * DISTANCE > dot(triangles, normal, corner)
-    lit = dot(triangles, normal, light) * DIFFUSE
-    return front, where(front, lit, 0 - lit) + AMBIENT
+    lit = dot(triangles, normal, light)
+    return front, where(front, lit, 0 - lit)
+
+
+@inlined
+def _lit_word(word: Vector, shade: Vector, facing: Vector) -> Vector:
+    """For faces of one colour."""
+    weight, green = to_int(shade * 256 + 0.5), word >> 8 & 255
+    darkness = most(1 - to_float(most(most(word & 255, green), word >> 16)) * (1 / DARK), 0)
+    sheen = to_int(darkness * most(facing, 0) * facing * SHEEN + 0.5) * 0x010101
+    return (mixed(0, word & EVEN_BYTES, weight) | mixed(0, green, weight) << 8) + sheen
 
 
 @kernel
@@ -151,45 +164,45 @@ def _draw(
     brushes: np.ndarray,
     keys: np.ndarray,
     words: np.ndarray,
+    queue: np.ndarray,
+    columns: int,
 ) -> None:
-    frame, placing, stride = as_tuples(camera), as_placing(place), np.float32(keys.shape[1])
-    all_keys, all_words, unlit = keys.reshape(-1), words.reshape(-1), paint.words
-    table, lit = np.empty(FIELDS * BATCH, np.float32), np.empty(BATCH, np.int32)
-    thin, wide = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint32)
-    queue = np.empty((3, QUEUE + max(keys.shape) + LANES), np.int32)
+    frame, placing, stride = as_tuples(camera), as_placing(place), np.float32(columns)
+    table, thin, wide, lit, unlit = new_table(), new_list(), new_list(), _new_words(), paint.words
     for batch in range(0, len(unlit), BATCH):
         count = min(BATCH, len(unlit) - batch)
         for t in range(0, count, LANES):
             at, word = (batch + t) // LANES * BLOCK, load(unlit, batch + t)
             place_corners(table, t, triangles, at, frame, placing)
-            front, shade = _light(triangles, at, frame[2], (light[0], light[1], light[2]))
+            front, facing = _light(triangles, at, frame[2], (light[0], light[1], light[2]))
             rank = where(front, 128, 0) + (lane_numbers() + (batch + t)) * (127 / len(unlit))
             store(table, t + SHADE * BATCH, (rank,), 0)
+            shade = facing * DIFFUSE + AMBIENT
             store(shades, batch + t, (shade,), 0)
-            weight = to_int(shade * 256 + 0.5)
-            colour = mixed(0, word & EVEN_BYTES, weight) | mixed(0, word >> 8 & 255, weight) << 8
-            store(lit, t, (where(word < 0, word, colour),), 0)
+            store(lit, t, (where(word < 0, word, _lit_word(word, shade, facing)),), 0)
         for t in range(0, count, LANES):
             set_up(table, t, queue, stride, setback)
             word, key = load(lit, t), load(queue, queue.shape[1] + t)
             whole = (word & CUT) == 0  # A face with holes is drawn last, span by span.
             store(queue, queue.shape[1] + t, (where(whole, key, 0), word), queue.shape[1])
-        _plot(queue, count, all_keys, all_words)
+        _plot(queue, count, keys, words)
 
         (thin_count, wide_count), queued = sort_out(table, count, thin, wide), 0
-        for t in wide[:wide_count]:
+        for n in range(wide_count):
+            t = np.int64(wide[n])
             if not lit[t] & CUT:
-                for row in range(find_spans(table, t, queue, keys.shape[1])):
+                for row in range(find_spans(table, t, queue, columns)):
                     span = queue[0, row], queue[1, row], queue[2, row]
-                    _fill(span, field(table, Z_STEP, t), lit[t], all_keys, all_words)
-        for t in thin[:thin_count]:
+                    _fill(span, field(table, Z_STEP, t), lit[t], keys, words)
+        for n in range(thin_count):
+            t = np.int64(thin[n])
             if not lit[t] & CUT:
                 steps = walk(table, t, queue, queued, stride, setback, 1)
                 for step in range(queued, queued + steps, LANES):
                     store(queue, 2 * queue.shape[1] + step, (spread(lit[t]),), 0)
                 queued += steps
-            if queued > QUEUE or t == thin[thin_count - 1]:
-                _plot(queue, queued, all_keys, all_words)
+            if queued > QUEUE or n == thin_count - 1:
+                _plot(queue, queued, keys, words)
                 queued = 0
         for t in range(count):
             if lit[t] & CUT:
@@ -197,7 +210,7 @@ def _draw(
                 for row in range(_any_spans(table, t, queue, stride, setback)):
                     span = queue[0, row], queue[1, row], queue[2, row]
                     z_step = field(table, Z_STEP, t) * np.float32(span[2] > 1)
-                    _fill_solid(span, z_step, lit[t], keys, words, brush, paint.texels)
+                    _fill_solid(span, z_step, lit[t], keys, words, columns, brush, paint.texels)
 
 
 @inlined

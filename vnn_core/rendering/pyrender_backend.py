@@ -77,8 +77,12 @@ def _lit(
         shades = raster.AMBIENT + raster.DIFFUSE * np.abs(normals @ camera[2])
         return np.broadcast_to(shades[:, None, None], corners.shape)
     seen_side = np.sign(np.vecdot(normals, camera[2] * DISTANCE - corners[:, 0]))
-    shades = lighting.AMBIENT + lighting.DIFFUSE * seen_side * (normals @ (lighting.LIGHT @ camera))
-    return appearance.colours * (shades[:, None, None] / 255)
+    facing = (seen_side * (normals @ (lighting.LIGHT @ camera)))[:, None, None]
+    colours = appearance.colours
+    is_plain = (colours == colours[:, :1]).all((1, 2)) & (appearance.picture_of < 0)
+    darkness = is_plain * (1 - colours.max((1, 2)) / lighting.DARK).clip(0)
+    sheen = lighting.SHEEN * darkness[:, None, None] * facing.clip(0) ** 2
+    return (colours * (lighting.AMBIENT + lighting.DIFFUSE * facing) + sheen) / 255
 
 
 def _draw(

@@ -5,10 +5,9 @@ A sample's key holds its grey too. Drawing is then a `max`, so the order of face
 
 import numpy as np
 
+from vnn_core.kernels import inlined, kernel
 from vnn_core.rendering.lanes import (
     LANES,
-    inlined,
-    kernel,
     lane_numbers,
     load,
     magnitude,
@@ -19,7 +18,6 @@ from vnn_core.rendering.lanes import (
 )
 from vnn_core.rendering.outlines import (
     BATCH,
-    FIELDS,
     QUEUE,
     SHADE,
     Z_STEP,
@@ -28,7 +26,10 @@ from vnn_core.rendering.outlines import (
     dot,
     field,
     find_spans,
+    new_list,
+    new_table,
     place_corners,
+    queue_for,
     set_up,
     sort_out,
     walk,
@@ -46,19 +47,18 @@ def _plot(keys: np.ndarray, queue: np.ndarray, count: int) -> None:
 
 
 @inlined
-def _fill(table: np.ndarray, t: int, spans: np.ndarray, canvas: np.ndarray) -> None:
+def _fill(table: np.ndarray, t: int, spans: np.ndarray, columns: int, keys: np.ndarray) -> None:
     """Draw a wide triangle."""
-    rows = find_spans(table, t, spans, canvas.shape[1])
+    rows = find_spans(table, t, spans, columns)
     lanes, step = to_int(lane_numbers()), int(field(table, Z_STEP, t)) * 256
     for row in range(rows):
         at, key, left = spans[0, row], lanes * step + spans[1, row], spans[2, row]
         while left > LANES:
-            store(canvas, at, (most(load(canvas, at), key),), 0)
+            store(keys, at, (most(load(keys, at), key),), 0)
             at, key, left = at + LANES, key + LANES * step, left - LANES
-        store(canvas, at, (most(load(canvas, at), where(lanes < left, key, 0)),), 0)
+        store(keys, at, (most(load(keys, at), where(lanes < left, key, 0)),), 0)
 
 
-@kernel
 def draw(
     triangles: np.ndarray, camera: np.ndarray, place: np.ndarray, setback: int, canvas: np.ndarray
 ) -> None:
@@ -67,11 +67,21 @@ def draw(
     The rows of `place` map y and x: subtract the first number, scale by the second, add the third.
     The keys of traces are lower by `setback`.
     """
-    frame, stride, keys = as_tuples(camera), np.float32(canvas.shape[1]), canvas.reshape(-1)
-    placing = as_placing(place)
-    table = np.empty(FIELDS * BATCH, np.float32)
-    thin, wide = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint32)
-    queue = np.empty((3, QUEUE + max(canvas.shape) + LANES), np.int32)
+    _draw(triangles, camera, place, setback, canvas.shape[1], canvas.reshape(-1), queue_for(canvas))
+
+
+@kernel
+def _draw(
+    triangles: np.ndarray,
+    camera: np.ndarray,
+    place: np.ndarray,
+    setback: int,
+    columns: int,
+    keys: np.ndarray,
+    queue: np.ndarray,
+) -> None:
+    frame, placing, stride = as_tuples(camera), as_placing(place), np.float32(columns)
+    table, thin, wide = new_table(), new_list(), new_list()
     for batch in range(0, len(triangles) * LANES, BATCH):
         count = min(BATCH, len(triangles) * LANES - batch)
         for t in range(0, count, LANES):
@@ -86,21 +96,25 @@ def draw(
 
         (thin_count, wide_count), queued = sort_out(table, count, thin, wide), 0
         for n in range(wide_count):
-            _fill(table, wide[n], queue, canvas)
+            _fill(table, np.int64(wide[n]), queue, columns, keys)
         for n in range(thin_count):
-            queued += walk(table, thin[n], queue, queued, stride, setback, 1)
+            queued += walk(table, np.int64(thin[n]), queue, queued, stride, setback, 1)
             if queued > QUEUE or n == thin_count - 1:
                 _plot(keys, queue, queued)
                 queued = 0
 
 
-@kernel
 def resolve(canvas: np.ndarray) -> np.ndarray:
     """Average the greys of each 2 x 2 block of samples."""
-    pairs, greys = canvas.view(np.int64), 255 << 32 | 255
-    pixels = np.empty((len(pairs) // 2, pairs.shape[1]), np.uint8)
+    pixels = np.empty((len(canvas) // 2, canvas.shape[1] // 2), np.uint8)
+    _average(canvas.view(np.int64), pixels)
+    return pixels
+
+
+@kernel
+def _average(pairs: np.ndarray, pixels: np.ndarray) -> None:
+    greys = 255 << 32 | 255
     for y in range(pixels.shape[0]):
         for x in range(pixels.shape[1]):
             sums = (pairs[2 * y, x] & greys) + (pairs[2 * y + 1, x] & greys)
             pixels[y, x] = (sums + (sums >> 32) + 2) >> 2
-    return pixels

@@ -8,7 +8,7 @@ from vnn_core.axes import Axis
 from vnn_core.settings import Settings
 
 RENDERER_VERSION = 1  # Raise it whenever the same mesh and recipe give other pixels.
-COLOUR_VERSION = 1  # The same, for a change that leaves grey views as they are.
+COLOUR_VERSION = 2  # The same, for a change that leaves grey views as they are.
 THUMBNAIL_VIEW = 1  # the first that shows two sides
 MAX_SIDE, MAX_AREA = 0.9, 0.3  # Shares of the view that the silhouette may take.
 

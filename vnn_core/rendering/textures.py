@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from vnn_core.kernels import inlined
 from vnn_core.meshes.appearance import Picture
-from vnn_core.rendering.lanes import Vector, floor, gather_pairs, inlined, least, to_int, within
+from vnn_core.rendering.lanes import Vector, floor, gather_pairs, least, to_int, within
 
 REPEAT, CLAMP, MIRROR = range(3)
 WRAPS = {"repeat": REPEAT, "clamp": CLAMP, "mirror": MIRROR}

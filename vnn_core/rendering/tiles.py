@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from vnn_core.kernels import inlined, kernel
 from vnn_core.rendering.brushes import FACE, Paint, brush_for, colour_at
 from vnn_core.rendering.lanes import (
     LANES,
     Vector,
     evens,
-    inlined,
-    kernel,
     lane_numbers,
     least,
     load,
@@ -21,10 +20,7 @@ from vnn_core.rendering.lanes import (
     to_int,
     where,
 )
-from vnn_core.rendering.outlines import (
-    as_placing,
-    as_tuples,
-)
+from vnn_core.rendering.outlines import as_placing, as_tuples
 from vnn_core.rendering.textures import EVEN_BYTES
 
 TILE_WIDTH, TILE_HEIGHT = 4, 2  # The pixels that are coloured together, one in each lane.
@@ -44,13 +40,16 @@ def resolve(
     shades: np.ndarray,
     brushes: np.ndarray,
     words: np.ndarray,
+    tiles: np.ndarray,
     pixels: np.ndarray,
 ) -> None:
-    """Average each 2 x 2 block. A face is coloured once, in the middle of the samples it has."""
+    """Average each 2 x 2 block. A face is coloured once, in the middle of the samples it has.
+
+    `tiles` is room for a row of `words`.
+    """
     frame, placing, stride = as_tuples(camera), as_placing(place), words.shape[1]
     lanes, texels = to_int(lane_numbers()), paint.texels
     down, across = to_float(lanes >> 2) * 2, to_float(lanes & 3) * 2
-    tiles = np.empty(stride + LANES, np.int32)
     for y in range(0, 2 * len(pixels), 2 * TILE_HEIGHT):
         for x in range(0, stride, LANES):
             at = y * stride + x
