@@ -79,6 +79,7 @@ SHAPES = TableSpec(
         format=TEXT,
         path=TEXT,
         content_hash=TEXT,
+        side_hash=TEXT,
         declared_up=TEXT,
         given_up=TEXT,
         uri=TEXT,

@@ -4,16 +4,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vnn_core.store.columns import Column, with_columns
+from vnn_core.meshes.formats import fallback_unit
+from vnn_core.store.columns import Column, places, with_columns
 
 
 def units_of(rows: pa.Table, given: Column) -> dict[str, Column]:
-    """The file's own unit, else the one given, else millimetres. A row without a size has none."""
-    declared = rows["unit_declared"]
+    """The file's own unit, else the one given, else its format's. A row without a size has none."""
+    declared, formats = rows["unit_declared"], pc.unique(rows["format"])
+    usual = pa.array([fallback_unit(f".{name}") for name in formats.to_pylist()], pa.float64())
+    assumed = pc.coalesce(given, usual.take(places(rows["format"], formats)))
     # A size from format 1 has no `geometry`, and was measured along the file's axes.
     certain = pc.and_(pc.or_(declared, given.is_valid()), rows["geometry"].is_valid())
     return {
-        "unit_mm": pc.if_else(declared, rows["unit_mm"], given.fill_null(1.0)),
+        "unit_mm": pc.if_else(declared, rows["unit_mm"], assumed),
         "size_assumed": pc.invert(certain),
     }
 
