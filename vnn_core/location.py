@@ -217,6 +217,17 @@ class Location:
         item = objects.find(self.path)
         return _s3_entry(self.name, item) if item else None
 
+    def files_after(self, name: str) -> list[FileEntry]:
+        """This folder's files whose names sort after `name`. On NFS, only a listing is current."""
+        if not self.is_s3:
+            names = os.listdir(self.path) if os.path.isdir(self.path) else []
+            entries = ((self / later).entry() for later in sorted(names) if later > name)
+            return [entry for entry in entries if entry]
+        from vnn_core.s3 import objects
+
+        listed = objects.below(self.path, StartAfter=f"{self.path.partition('/')[2]}/{name}")
+        return [_s3_entry(path, item) for path, item in listed]
+
     def walk(
         self,
         enter: Callable[[str], bool] = lambda path: True,

@@ -25,10 +25,9 @@ def find(path: str) -> Item | None:
     return next((item for item in items if item["Key"] == key), None)
 
 
-def below(path: str) -> Iterator[tuple[str, Item]]:
+def below(path: str, **position: str) -> Iterator[tuple[str, Item]]:
     """Every object under a prefix, with the rest of its key."""
     bucket, _, prefix = f"{path}/".partition("/")
-    position: dict[str, str] = {}
     while True:
         with explained(path, "listed"):
             page = _page(bucket, Prefix=prefix, **position)

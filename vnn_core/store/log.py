@@ -42,7 +42,8 @@ class Log:
         self.folder, self.spec, self._last = folder, spec, NO_TABLE
 
     def newest(self) -> Snapshot:
-        if not self._is_newest(snapshot := self._last):
+        snapshot = self._last
+        if snapshot.version is None or self._commits_from(snapshot.version) != [snapshot.commit]:
             snapshot = self._last = self._read(self.open())
         return snapshot
 
@@ -68,7 +69,7 @@ class Log:
             return False
         files = [file for file in after.files if file.name not in gone]
         files += [Listed(now / 1000, file.name, file.part, file.size, file.rows) for file in added]
-        self._last = Snapshot(version + 1, sorted(files), self._commit(version + 1))
+        self._last = self._snapshot(version + 1, files)
         return True
 
     def open(self) -> DeltaTable | None:
@@ -90,19 +91,18 @@ class Log:
                 return delta
             raise
 
-    def _is_newest(self, snapshot: Snapshot) -> bool:
-        version, _, commit = snapshot
-        if version is None or commit is None:
-            return False
-        return not self._commit(version + 1) and self._commit(version) == commit
+    def _commits_from(self, version: int) -> list[FileEntry]:
+        files = (self.folder / "_delta_log").files_after(f"{version:020}")
+        return [file for file in files if file.path.endswith(".json")]
 
-    def _commit(self, version: int) -> FileEntry | None:
-        return (self.folder / f"_delta_log/{version:020}.json").entry()
+    def _snapshot(self, version: int, files: list[Listed]) -> Snapshot:
+        own = (file for file in self._commits_from(version) if file.path == f"{version:020}.json")
+        return Snapshot(version, sorted(files), next(own, None))
 
     def _read(self, delta: DeltaTable | None) -> Snapshot:
         if delta is None:
             return NO_TABLE
-        files = sorted(
+        files = [
             Listed(
                 action["modification_time"] / 1000,
                 action["path"],
@@ -111,8 +111,8 @@ class Log:
                 action["num_records"],
             )
             for action in pa.table(delta.get_add_actions(flatten=True)).to_pylist()
-        )
-        return Snapshot(delta.version(), files, self._commit(delta.version()))
+        ]
+        return self._snapshot(delta.version(), files)
 
     def _add_action(self, file: DataFile, now: int) -> AddAction:
         stats = json.dumps({"numRecords": file.rows})
