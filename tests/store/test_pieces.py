@@ -226,6 +226,9 @@ def test_a_manifests_units_and_attributes_change_for_nothing_and_are_exported(pa
         ("8", 3, "True", ""),
     ]
     assert vnn.export(parts.uri, str(tmp_path / "e.parquet")).shapes == 2
+    parts.render(catalog="unreleased")
+    with pytest.raises(vnn.VnnError, match="not searchable yet"):
+        vnn.export(parts.uri, str(out), "unreleased")
 
 
 def test_equal_usd_layers_that_name_different_shapes_are_no_copies(parts):

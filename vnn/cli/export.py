@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from typer import Option
 
 from vnn.pipelines.runtime import options
-from vnn_core.catalogs.names import distinct_names, suffix
+from vnn_core.catalogs.names import suffix
+from vnn_core.errors import VnnError
 from vnn_core.location import Location
+from vnn_core.meshes.names import distinct_names
 from vnn_core.models.spaces import Space, resolve_space
 from vnn_core.searcher import Searcher
 from vnn_core.store.arrays import read_descriptors
@@ -49,7 +51,9 @@ def export(
     """Write every shape of a catalog with its label, size, attributes and descriptor."""
     current, file = Searcher(store), Location.parse(out)
     items = current.index.items if parts else whole_files(current.index.items)
-    items = items.filter(equal(items["catalog"], choose_catalog(current.store, catalog)))
+    catalog = choose_catalog(current.store, catalog)
+    if not len(items := items.filter(equal(items["catalog"], catalog))):
+        raise VnnError(f"catalog {catalog!r} is not searchable yet: run `vnn nightly`")
     if suffix(file.name) == ".csv":
         file.write_bytes(_spreadsheet(items))
         return Exported(file.uri, len(items), current.release.model, None)
