@@ -22,11 +22,12 @@ def test_each_file_and_part_is_shown_by_its_look(tmp_path):
     shape = {"catalog": "kit", "recipe": "ring", "key": "grey"}
     door = {"part": "door", "count": 2, "key": "grey", "look": "blue"}
     shapes = [{"id": "car.glb", "look": "red", "parts": [door]}, {"id": "car.stl", "look": "grey"}]
+    shapes += [{"id": "van.glb", "look": "never drawn"}]
     store.shapes.append(store.shapes.write_rows("kit", [shape | row for row in shapes]))
 
-    names = [("car.glb",), ("car.glb", "door"), ("car.stl",), ("gone.stl",)]
+    names = [("car.glb",), ("car.glb", "door"), ("car.stl",), ("van.glb",), ("gone.stl",)]
     shown = [Thumbnails(store).image("kit", *name).getpixel((70, 70)) for name in names]
-    assert shown == [(200, 0, 0), (0, 0, 200), 100, 255]
+    assert shown == [(200, 0, 0), (0, 0, 200), 100, 100, 255]
 
     served = Pictures(store, "ring", pa.array(VIEWS))
     for look, views in VIEWS.items():

@@ -18,18 +18,20 @@ SIZE = 144
 
 class Thumbnails:
     def __init__(self, store: Store) -> None:
-        shapes = store.shapes.read(columns=["catalog", "id", "look", "parts", "recipe"])
+        shapes = store.shapes.read(columns=["catalog", "id", "key", "look", "parts", "recipe"])
         release = current_release(store)
         recipes = [release.recipe] if release else pc.unique(shapes["recipe"]).to_pylist()
         self._store = store
-        self._refs = {k: ref for part in recipes for k, ref in store.views.locate(part).items()}
+        refs = {k: ref for part in recipes for k, ref in store.views.locate(part).items()}
         items = with_parts(shapes, ["catalog", "id"])
         names = zip(*(items[name].to_pylist() for name in ("catalog", "id", "part")), strict=True)
-        self._looks = dict(zip(names, items["look"].to_pylist(), strict=True))
+        choices = zip(items["look"].to_pylist(), items["key"].to_pylist(), strict=True)
+        shown = (refs.get(look) or refs.get(key) for look, key in choices)
+        self._refs = dict(zip(names, shown, strict=True))
 
     def image(self, catalog: str, shape_id: str, part: str | None = None) -> Image.Image:
         """In colour if the shape has any. Blank for one that has left the store."""
-        ref = self._refs.get(self._looks.get((catalog, shape_id, part), ""))
+        ref = self._refs.get((catalog, shape_id, part))
         return thumbnail(read_views(self._store, [ref], [THUMBNAIL_VIEW])[0, 0] if ref else None)
 
     def uri(self, catalog: str, shape_id: str, part: str | None = None) -> str:
