@@ -14,7 +14,7 @@ from vnn_core.migration import open_store
 from vnn_core.store.catalogs import read_catalogs
 from vnn_core.store.releases import current_release
 from vnn_core.store.table import Row
-from vnn_core.text import text_table
+from vnn_core.text import one_line, text_table
 
 MODEL_COLUMNS = ["model", "created", "shapes", "classes", "verdict", "override"]
 
@@ -25,6 +25,18 @@ class Rows:
 
     def __str__(self) -> str:
         return text_table(self.rows)
+
+
+class Models(Rows):
+    def __str__(self) -> str:
+        """A verdict is a sentence, too long for a column."""
+        table = [
+            {k: v for k, v in row.items() if k != "verdict"}
+            | {"current": "*" * row["current"], "created": f"{row['created']:%Y-%m-%d %H:%M} UTC"}
+            for row in self.rows
+        ]
+        verdicts = [f"{row['model']}: {row['verdict']}" for row in self.rows if row["verdict"]]
+        return "\n".join([text_table(table), "", *map(one_line, verdicts)]).rstrip()
 
 
 def models(
@@ -40,7 +52,7 @@ def models(
     opened = open_store(store)
     release = current_release(opened)
     rows = opened.models.read(columns=MODEL_COLUMNS).sort_by("created").to_pylist()
-    return Rows(
+    return Models(
         [{"current": bool(release and release.model == row["model"]), **row} for row in rows]
     )
 
