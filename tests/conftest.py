@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -54,6 +55,14 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     OMP_WAIT_POLICY="PASSIVE",  # threads that spin are many times slower on shared cores
 )
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A store's encoders take up to 500 MB, and many tests copy a store."""
+    yield tmp_path
+    for folder in list(tmp_path.rglob("encoders")):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
