@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from vnn_core.axes import Axis
-from vnn_core.catalogs.loading import Fetched, fetch
+from vnn_core.catalogs.loading import Fetched, fetch, side_hash
 from vnn_core.catalogs.names import format_of
 from vnn_core.catalogs.readers import Reader
 from vnn_core.catalogs.records import ShapeRecord
@@ -105,7 +105,7 @@ class _Batch:
             facts["parts"].append({"part": name, "count": count, **piece})
         if reader.was_withheld:
             facts["reader"] = None  # so that the next run reads it again
-        paths = tuple(reader.paths)
+        paths, facts["side_hash"] = tuple(reader.paths), side_hash(reader.contents.values())
         return Outcome("ok", paths, None, facts["key"], fetched.content_hash, facts=facts)
 
     def _piece(
@@ -220,11 +220,12 @@ class _Recorder(Reader):
     reader: Reader
     paths: dict[str, None]  # in the order in which they were first asked for
     was_withheld: bool = False  # one of them, which may be readable another time
+    contents: dict[str, bytes] = field(default_factory=dict)  # of those that were read
 
     def read(self, path: str) -> bytes:
         self.paths[path] = None
         try:
-            return self.reader.read(path)
+            return self.contents.setdefault(path, self.reader.read(path))
         except Unavailable:
             self.was_withheld = True
             raise

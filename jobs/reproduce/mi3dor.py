@@ -89,7 +89,10 @@ def reproduce_mi3dor(
             )
         taught = examples_of(pictures).classes
         if len(set(map(class_key, taught)) & set(map(class_key, examples.classes))) < 2:
-            raise VnnError("the runs need training photos of at least two of the shapes' classes")
+            raise VnnError(
+                "the runs need training photos of at least two of the shapes' classes, "
+                "in folders <class>/train and <class>/test"
+            )
         model = fit(job, recipe, examples, workers)
         return photo_scorer(job, model, gallery, gallery, pictures), gallery
 

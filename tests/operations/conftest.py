@@ -1,24 +1,17 @@
-import shutil
 from contextlib import chdir
 
 import pytest
 
 from benchmarks.proxy import Proxy
-from benchmarks.testbed import BUCKET, CHECKOUT, Minio, two_node_cluster
+from benchmarks.testbed import BUCKET, CHECKOUT, two_node_cluster
+from tests.s3 import server
 
+minio = server.minio
 SETTINGS = {
     "VNN_SOURCE": f"s3://{BUCKET}/catalogs/plain",
     "VNN_STORE": f"s3://{BUCKET}/store/plain",
     "VNN_PRESET": "tiny",
 }
-
-
-@pytest.fixture(scope="package")
-def minio(tmp_path_factory):
-    if not shutil.which("minio"):
-        pytest.skip("minio is not on PATH")
-    with Minio(tmp_path_factory.mktemp("minio")) as server:
-        yield server
 
 
 @pytest.fixture(scope="package")

@@ -33,10 +33,11 @@ class _Encoder(Settings):
     weights: str | None = None
 
     def views(self, count: int) -> list[int]:
-        """Which of a shape's `count` views it encodes: from the second, a quarter apart or less."""
+        """Which of a shape's `count` views it encodes: evenly spread from the second."""
         if not self.most_views or self.most_views >= count:
             return list(range(count))
-        return [1 + turn * count // max(self.most_views, 4) for turn in range(self.most_views)]
+        parts = 4 if self.most_views == 2 else self.most_views  # opposite views tell little apart
+        return [1 + turn * count // parts for turn in range(self.most_views)]
 
     def identity(self, count: int) -> tuple[object, ...]:
         """What the name of its features holds, beside the name of the `count` views."""
