@@ -1,18 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 .PHONY: install demo test test-slow lint bench bench-gpu
 
-install: $(INSTALLED)
-
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/has-vnn: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(PIP_INSTALL) .
 	touch $@
 
-demo: install
+.venv/has-tools: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP_INSTALL) ".[dev]"
+	touch $@ .venv/has-vnn
+
+install: .venv/has-tools
+
+demo: .venv/has-vnn
 	$(BIN)/vnn demo
 
 test: install
@@ -32,17 +37,18 @@ MESHES = $(wordlist 1,30,$(sort $(wildcard $(DATA)/originals/*/*/*.off)))
 
 bench: install
 	rm -rf build/bench && mkdir -p build/bench
+	$(BENCH).user_script $(DATA)/psb-train
+	$(BENCH).small_jobs $(DATA)/modelnet10
 	$(BENCH).presets $(DATA)/psb-train build/bench
+	$(BENCH).interfaces $(DATA)/modelnet10 build/bench
 	$(BENCH).render $(DATA)/originals
 	$(BENCH).colour pyrender $(DATA)/assets
 	$(BENCH).cad $(DATA)/parts
 	$(BENCH).encode $(DATA)/modelnet10
-	$(BENCH).whole_run $(DATA)/modelnet10 build/bench/store
+	$(BIN)/vnn run $(DATA)/modelnet10 --store build/bench/store
 	$(BENCH).train_head build/bench/store
-	$(BENCH).startup build/bench/store $(firstword $(MESHES))
-	$(BENCH).serve mesh build/bench/store $(MESHES)
+	$(BENCH).serve mesh build/bench/as-saved-default $(MESHES)
 	$(BENCH).serve scale build/bench/store
-	$(BENCH).large $(DATA)/modelnet10 build/bench
 	$(BENCH).nightly build/bench
 	$(BENCH).index
 	$(BENCH).readers
@@ -52,4 +58,3 @@ bench-gpu: install
 	$(BENCH).encode $(DATA)/modelnet10 --device cuda --shapes 2048
 	$(BENCH).feed gpu $(DATA)/modelnet10
 	$(BENCH).fine_tune $(DATA)/modelnet10
-	$(BENCH).precision $(DATA)/modelnet10 $(DATA)/psb-train --device cuda --seeds 8
