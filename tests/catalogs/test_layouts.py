@@ -124,6 +124,12 @@ def test_shrec_2017(downloaded):
     assert listing.skipped.total() == 2
 
 
+def test_shrec_headings_may_be_retyped(tmp_path):
+    table = b"Id,Synset Id,Sub Synset Id,Model Id,Split\n2,4379243,4379243,fed,test\n"
+    [record] = scan(write(tmp_path, meshes("000002.obj") | {"all.csv": table})).records
+    assert (record.label, record.split) == ("04379243", "test")
+
+
 def test_shrec_2016_perturbed_without_test_labels(downloaded):
     files = meshes(
         *(f"{s}_perturbed/model_00000{i}.obj" for i, s in enumerate(["val", "train", "test"]))

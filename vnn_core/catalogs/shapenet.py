@@ -109,7 +109,7 @@ def _rows(source: Source) -> Iterator[dict[str, str]]:
 
 def _table(source: Source, path: str) -> list[tuple[str, dict[str, str]]]:
     uri, data = source.uri_of(path), source.read(path)
-    if b"synsetid" not in data[:4096].lower():  # some other CSV
+    if not re.search(rb"(?i)synset[^a-z]{0,3}id", data[:4096]):  # some other CSV
         return []
     table = read_csv(data, uri, _COLUMNS, key="id")
     return [(f"{uri}: {place}", row) for place, row in table.rows]
