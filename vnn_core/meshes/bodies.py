@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vnn_core.kernels import compiled
+from vnn_core.kernels import helper, kernel
 from vnn_core.meshes.mesh import edge
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads a key over the high bits
@@ -24,9 +24,12 @@ class Bodies(NamedTuple):
     def of(cls, vertices: np.ndarray, faces: np.ndarray) -> Self:
         points = np.ascontiguousarray(vertices, np.float64) + 0.0  # -0 is 0
         faces = np.ascontiguousarray(faces, np.int32)
-        welded = _first_alike(points.view(np.uint64), _slots(len(points))).take(faces)
-        of_face = _numbered(_join_at_edges(welded, len(points)))
-        count = int(of_face.max()) + 1
+        first = np.empty(len(points), np.int32)
+        _find_first_alike(points.view(np.uint64), _slots(len(points)), first)
+        of_face = np.arange(len(faces), dtype=np.int32)
+        by_vertex = np.full((3, len(points)), -1, np.int32)
+        _join_at_edges(first.take(faces), np.empty((2, faces.size), np.int32), by_vertex, of_face)
+        count = _number(of_face)
         low, high = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
         sums = np.zeros((count, 5))
         _measure(points, faces, of_face, low, high, sums)
@@ -41,18 +44,20 @@ class Bodies(NamedTuple):
         """For each body the number of its cluster: of those whose boxes touch, one to the next."""
         extent = self.high.max(axis=0) - self.low.min(axis=0)
         reach = self.high + 1e-5 * extent.max()
-        axis = int(extent.argmax())
-        return _numbered(_join_boxes(self.low, reach, self.low[:, axis].argsort(), axis))
+        axis, clusters = int(extent.argmax()), np.arange(len(reach), dtype=np.int32)
+        _join_boxes(self.low, reach, self.low[:, axis].argsort(), axis, clusters)
+        _number(clusters)
+        return clusters
 
 
 def _slots(count: int) -> np.ndarray:
     return np.full(2 << count.bit_length(), -1, np.int32)
 
 
-@compiled()
-def _first_alike(bits: np.ndarray, slots: np.ndarray) -> np.ndarray:
+@kernel
+def _find_first_alike(bits: np.ndarray, slots: np.ndarray, first: np.ndarray) -> None:
     """For each point, the first that has the same coordinates."""
-    first, last_slot, half = np.empty(len(bits), np.int32), len(slots) - 1, np.uint64(32)
+    last_slot, half = len(slots) - 1, np.uint64(32)
     for row in range(len(bits)):
         key = np.uint64(0)
         for axis in range(3):
@@ -67,10 +72,9 @@ def _first_alike(bits: np.ndarray, slots: np.ndarray) -> np.ndarray:
         if slots[slot] < 0:
             slots[slot] = row
         first[row] = slots[slot]
-    return first
 
 
-@compiled()
+@helper
 def _root(parents: np.ndarray, row: int) -> int:
     while parents[row] != row:
         parents[row] = parents[parents[row]]
@@ -78,15 +82,15 @@ def _root(parents: np.ndarray, row: int) -> int:
     return row
 
 
-@compiled()
+@helper
 def _join(parents: np.ndarray, one: int, other: int) -> None:
     one, other = _root(parents, one), _root(parents, other)
     parents[max(one, other)] = min(one, other)
 
 
-@compiled()
-def _numbered(parents: np.ndarray) -> np.ndarray:
-    """Numbers the sets in the order of their first rows. A parent comes before its children."""
+@kernel
+def _number(parents: np.ndarray) -> int:
+    """Numbers and counts the sets, by their first rows. A parent comes before its children."""
     count = 0
     for row in range(len(parents)):
         if parents[row] == row:
@@ -94,34 +98,34 @@ def _numbered(parents: np.ndarray) -> np.ndarray:
             count += 1
         else:
             parents[row] = parents[parents[row]]
-    return parents
+    return count
 
 
-@compiled()
-def _join_at_edges(faces: np.ndarray, vertex_count: int) -> np.ndarray:
+@kernel
+def _join_at_edges(
+    faces: np.ndarray, by_edge: np.ndarray, by_vertex: np.ndarray, parents: np.ndarray
+) -> None:
     """Chains the edges by their lower vertex, and in each chain joins those that end alike."""
-    latest, earlier = np.full(vertex_count, -1, np.int32), np.empty(faces.size, np.int32)
-    ends = np.empty(faces.size, np.int32)
+    earlier, ends = by_edge[0], by_edge[1]
+    latest, reached_from, reached_by = by_vertex[0], by_vertex[1], by_vertex[2]
     for face in range(len(faces)):
         for corner in range(3):
             a, b, side = faces[face, corner], faces[face, (corner + 1) % 3], 3 * face + corner
             earlier[side], ends[side] = latest[min(a, b)], max(a, b)
             latest[min(a, b)] = side
-    parents = np.arange(len(faces), dtype=np.int32)
-    reached_from, reached_by = np.full(vertex_count, -1, np.int32), np.empty(vertex_count, np.int32)
-    for vertex in range(vertex_count):
+    for vertex in range(len(latest)):
         side = latest[vertex]
         while side >= 0:
             if reached_from[ends[side]] == vertex:
                 _join(parents, reached_by[ends[side]], side // 3)
             reached_from[ends[side]], reached_by[ends[side]] = vertex, side // 3
             side = earlier[side]
-    return parents
 
 
-@compiled()
-def _join_boxes(low: np.ndarray, high: np.ndarray, order: np.ndarray, axis: int) -> np.ndarray:
-    parents = np.arange(len(low), dtype=np.int32)
+@kernel
+def _join_boxes(
+    low: np.ndarray, high: np.ndarray, order: np.ndarray, axis: int, parents: np.ndarray
+) -> None:
     for at, one in enumerate(order):
         for other in order[at + 1 :]:
             if low[other, axis] > high[one, axis]:
@@ -131,10 +135,9 @@ def _join_boxes(low: np.ndarray, high: np.ndarray, order: np.ndarray, axis: int)
                 touch &= low[other, side] <= high[one, side] and low[one, side] <= high[other, side]
             if touch:
                 _join(parents, one, other)
-    return parents
 
 
-@compiled()
+@kernel
 def _measure(
     points: np.ndarray,
     faces: np.ndarray,

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vnn_core.kernels import compiled
+from vnn_core.kernels import kernel, loose_kernel, on_stack
 from vnn_core.meshes.mesh import Mesh
 
 _SAMPLE = 2048
 _SLICES = 128
 _MAX_SHELL_FACES = 100_000  # a dome is coarse
+_new_boxes, _new_point = on_stack(np.float64, 3, 3), on_stack(np.float64, 3)
 
 
 class Glance(NamedTuple):
@@ -35,10 +36,18 @@ def glance(mesh: Mesh) -> Glance:
     return Glance(bool(is_scattered), bool(may_be_surrounded), bool(gaps[0] or gaps[1]))
 
 
-@compiled(fastmath=True)
 def _gaps(vertices: np.ndarray, faces: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """The widest stretch of each axis that no face reaches, as a share of the box's side."""
-    reach = np.zeros((3, _SLICES + 1), np.int32)  # from each slice
+    gaps = np.zeros(3)
+    _find_gaps(vertices, faces, scale, np.zeros((3, _SLICES + 1), np.int32), gaps)
+    return gaps
+
+
+@loose_kernel
+def _find_gaps(
+    vertices: np.ndarray, faces: np.ndarray, scale: np.ndarray, reach: np.ndarray, gaps: np.ndarray
+) -> None:
+    """`reach` is how far the faces that start in each slice go."""
     middle = np.float32(_SLICES / 2)
     for face in range(len(faces)):
         for axis in range(3):
@@ -46,23 +55,24 @@ def _gaps(vertices: np.ndarray, faces: np.ndarray, scale: np.ndarray) -> np.ndar
             c, factor = vertices[faces[face, 2], axis], scale[axis] * np.float32(_SLICES)
             first = min(max(int(min(a, b, c) * factor + middle), 0), _SLICES)
             reach[axis, first] = max(reach[axis, first], int(max(a, b, c) * factor + middle) + 1)
-    gaps = np.zeros(3)
     for axis in range(3):
         end = 0
         for at in range(_SLICES + 1):
             if reach[axis, at] or at == _SLICES:
                 gaps[axis] = max(gaps[axis], (at - end) / _SLICES if scale[axis] < 1e20 else 0)
                 end = max(end, reach[axis, at])
-    return gaps
 
 
-@compiled()
+@kernel
 def _may_stand_in_scenery(
     vertices: np.ndarray, faces: np.ndarray, scale: np.ndarray, step: int
 ) -> bool:
     """Whether all that is above the bottom is narrower, or all that is off the walls is small."""
     above_y, above_z, inner = 0, 1, 2
-    low, high, point = np.ones((3, 3)), -np.ones((3, 3)), np.empty(3)
+    low, high, point = _new_boxes(), _new_boxes(), _new_point()
+    for region in range(3):
+        for axis in range(3):
+            low[region, axis], high[region, axis] = 1, -1
     outer_count, has_content = 0, False
     for face in range(0, len(faces), step):
         for axis in range(3):
@@ -71,14 +81,18 @@ def _may_stand_in_scenery(
         is_inner = x * x + y * y + z * z < 0.35**2
         outer_count += step * (not is_inner)
         has_content |= is_inner or (abs(x) < 0.28 and max(y, z) < 0.28 and max(y, z) > -0.28)
-        for region, is_in in ((above_y, y > -0.2), (above_z, z > -0.2), (inner, is_inner)):
-            if is_in:
+        for region in range(3):
+            if (y > -0.2, z > -0.2, is_inner)[region]:
                 for axis in range(3):
                     low[region, axis] = min(low[region, axis], point[axis])
                     high[region, axis] = max(high[region, axis], point[axis])
-    sides = high - low
+    sides = high
+    for region in range(3):
+        for axis in range(3):
+            sides[region, axis] -= low[region, axis]
+    widest_inner = max(max(sides[inner, 0], sides[inner, 1]), sides[inner, 2])
     return (
         max(sides[above_y, 0], sides[above_y, 2]) < 0.88
         or max(sides[above_z, 0], sides[above_z, 1]) < 0.88
-        or (has_content and sides[inner].max() < 0.5 and outer_count <= _MAX_SHELL_FACES)
+        or (has_content and widest_inner < 0.5 and outer_count <= _MAX_SHELL_FACES)
     )

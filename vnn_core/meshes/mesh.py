@@ -9,7 +9,7 @@ import numpy as np
 
 from vnn_core.axes import Axis
 from vnn_core.errors import Refused
-from vnn_core.kernels import compiled
+from vnn_core.kernels import helper, kernel
 from vnn_core.meshes.appearance import Appearance
 from vnn_core.meshes.formats import check_counts
 
@@ -104,7 +104,7 @@ def kernel_points(points: np.ndarray) -> np.ndarray:
     )
 
 
-@compiled()
+@helper
 def edge(points: np.ndarray, start: int, end: int) -> tuple[float, float, float]:
     return (
         np.float64(points[end, 0]) - points[start, 0],
@@ -113,7 +113,7 @@ def edge(points: np.ndarray, start: int, end: int) -> tuple[float, float, float]
     )
 
 
-@compiled()
+@kernel
 def _keep_surface(
     vertices: np.ndarray, faces: np.ndarray, kept: np.ndarray, is_kept: np.ndarray, used: np.ndarray
 ) -> tuple[int, int, float]:
@@ -139,7 +139,7 @@ def _keep_surface(
     return count, non_finite, area
 
 
-@compiled()
+@kernel
 def _normalise(vertices: np.ndarray, normalised: np.ndarray, size: np.ndarray) -> None:
     """Fills `normalised` and `size`. Centres in float64, which keeps map coordinates exact."""
     x0 = y0 = z0 = np.inf

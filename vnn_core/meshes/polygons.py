@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.kernels import compiled
+from vnn_core.kernels import kernel
 from vnn_core.meshes.formats import check_counts
 from vnn_core.meshes.mesh import checked_indices, edge, kernel_points
 
@@ -76,7 +76,7 @@ def fan_faces(corners: np.ndarray) -> np.ndarray:
     return np.column_stack([corners[:1].repeat(len(corners[2:])), corners[1:-1], corners[2:]])
 
 
-@compiled()
+@kernel
 def _fan_out(
     vertices: np.ndarray,
     corners: np.ndarray,

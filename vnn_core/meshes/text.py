@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vnn_core.errors import Refused
-from vnn_core.kernels import compiled
+from vnn_core.kernels import helper, kernel
 from vnn_core.meshes.arrays import Growing, gather
 from vnn_core.meshes.formats import MAX_LINE_BYTES, MAX_NUMBERS
 from vnn_core.meshes.names import decoded
@@ -119,7 +119,7 @@ def _scan_blocks(
         start = end
 
 
-@compiled()
+@helper
 def _second_fields(
     text: np.ndarray, at: np.uint64, values: np.ndarray, count: np.uint64
 ) -> tuple[np.uint64, np.uint64]:
@@ -141,7 +141,7 @@ def _second_fields(
     return at, count
 
 
-@compiled()
+@kernel
 def _scan(
     text: np.ndarray,
     keywords: np.ndarray,
