@@ -7,17 +7,18 @@ ONE_WAY_LINK = 0.1  # its weight beside a mutual one
 SHARPNESS = 2
 
 
-def links(vectors: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """A weight from each unit vector to its nearest few of `among`, and 0 to the others."""
-    likeness = vectors @ among.T
-    count = min(len(among), 1 + round(0.65 * len(among) ** 0.5))
-    least = np.partition(likeness, -count, axis=1)[:, -count, None]
-    return (likeness >= least) * (np.square(likeness.clip(0)) + 1e-6)
+def links(likeness: np.ndarray) -> np.ndarray:
+    """A weight from each row to its likest few columns, and 0 to the others."""
+    width, weights = likeness.shape[1], np.zeros_like(likeness)
+    count = min(width, 1 + round(0.65 * width**0.5))
+    is_near = likeness >= np.partition(likeness, -count, axis=1)[:, -count, None]
+    weights[is_near] = np.square(likeness[is_near].clip(0)) + 1e-6
+    return weights
 
 
 def walk(vectors: np.ndarray) -> np.ndarray:
     """(N, N): where a walk from each shape ends. Multiplied by scores, it smooths them."""
-    steps = links(vectors, vectors)
+    steps = links(vectors @ vectors.T)
     np.fill_diagonal(steps, 1e-9)
     steps = np.minimum(steps, steps.T) + ONE_WAY_LINK * np.maximum(steps, steps.T)
     steps /= steps.sum(1, keepdims=True)
@@ -40,7 +41,7 @@ def carry(scores: np.ndarray, sample: np.ndarray, vectors: np.ndarray) -> np.nda
     """Scores for any vectors from those of a sample: its members' own, else their neighbours'."""
     blocks = []
     for block in np.array_split(vectors, 1 + len(vectors) // len(sample)):
-        likeness, near = block @ sample.T, links(block, sample)
+        near = links(likeness := block @ sample.T)
         is_member = likeness.max(1, keepdims=True) > 1 - 1e-5
         around = near @ scores / near.sum(1, keepdims=True)
         blocks.append(np.where(is_member, scores[likeness.argmax(1)], around))

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from vnn_core.catalogs.names import distinct_names
 from vnn_core.errors import VnnError
+from vnn_core.meshes.names import distinct_names
 from vnn_core.search.examples import Example
 from vnn_core.search.fusion import Words
 from vnn_core.search.results import Hit
