@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.service.conftest import new_shape
-from vnn_core.catalogs.loading import fetch
+from vnn_core.catalogs.loading import fetch, side_hash
 from vnn_core.catalogs.scanning import scan
 from vnn_core.catalogs.sources import relative
 from vnn_core.location import Location
@@ -63,6 +63,20 @@ def test_an_archive_that_has_grown_is_listed_again(location, tmp_path, name):
     assert downloads.get(item) == ("chair.off", CHAIR)
     write_tar(location / name, {"a.off": new_shape("table"), "chair.off": CHAIR})
     assert downloads.get(item) == ("chair.off", CHAIR)
+
+
+def test_a_changed_side_file_is_noticed(tmp_path):
+    source, files = Location.parse(tmp_path / "kit"), {"a.obj": b"mtllib a.mtl\n", "a.mtl": b"red"}
+    for name, data in files.items():
+        (source / name).write_bytes(data)
+    downloads, item = indexed(source, tmp_path)
+    shapes = Store.open(tmp_path / "store").shapes
+    row = item | {"paths": list(files), "side_hash": side_hash(files.values())}
+    shapes.append(shapes.write_file("parts", [shapes.to_arrow([row])]))
+    assert downloads.get(item).name == "a.zip"
+    (source / "a.mtl").write_bytes(b"blue")
+    with pytest.raises(NotFound, match="changed or gone"):
+        downloads.get(item)
 
 
 def test_a_manifest_gives_the_file_its_own_name(location, tmp_path):

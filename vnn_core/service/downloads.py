@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from vnn_core.catalogs import names
-from vnn_core.catalogs.loading import Fetched, fetch
+from vnn_core.catalogs.loading import Fetched, fetch, side_hash
 from vnn_core.catalogs.manifests import is_manifest
 from vnn_core.catalogs.readers import FolderReader, ManifestReader, Missing
 from vnn_core.catalogs.records import ShapeRecord
@@ -34,17 +34,20 @@ class Downloads:
     def __init__(self, store: Store) -> None:
         self._store, self._catalogs = store, read_catalogs(store)
         self._listings: dict[str, tuple[Source, dict[str, ShapeRecord]]] = {}
-        self._side_paths = cache(self._read_side_paths)
+        self._sides = cache(self._read_sides)
 
     def get(self, item: Row) -> Download:
         """The very bytes that were indexed; as a zip if the shape is several files."""
+        paths, indexed = self._sides(item["catalog"]).get(item["id"], ([], None))
         try:
             fetched = self._fetch(item)
-            files = self._files(fetched, item)
+            files = _files(fetched, paths)
         except VnnError as cause:
             raise NotFound(f"the file cannot be read from its source: {cause}") from None
         if fetched.content_hash != item["content_hash"]:
             raise NotFound("the file has changed since it was indexed: run `vnn embed` again")
+        if indexed and indexed != side_hash(files.values()):
+            raise NotFound("a file that it names has changed or gone: run `vnn embed` again")
         if len(files) == 1:
             return Download(fetched.name, fetched.data)
         return Download(f"{names.stem(item['id'])}.zip", _zipped(files))
@@ -77,20 +80,21 @@ class Downloads:
         [(_, reader)] = source.readers([[records[item["id"]]]])
         return fetch(records[item["id"]], reader)
 
-    def _files(self, fetched: Fetched, item: Row) -> dict[str, bytes]:
-        """With those that reading it asked for, so that the server parses no mesh."""
-        files = dict(zip(fetched.paths, fetched.contents, strict=True))
-        folder = posixpath.dirname(fetched.paths[0]) or "."
-        for path in self._side_paths(item["catalog"]).get(item["id"], ()):
-            if path not in files:
-                with suppress(Refused):  # it was looked for in vain, or has gone
-                    files[path] = fetched.side_file(posixpath.relpath(path, folder))
-        return files
-
-    def _read_side_paths(self, catalog: str) -> dict[str, list[str]]:
-        rows = self._store.shapes.read(catalog, ["id", "paths"])
+    def _read_sides(self, catalog: str) -> dict[str, tuple[list[str], str | None]]:
+        rows = self._store.shapes.read(catalog, ["id", "paths", "side_hash"])
         rows = rows.filter(pc.greater(pc.list_value_length(rows["paths"]), 1))
-        return {row["id"]: row["paths"][1:] for row in rows.to_pylist()}
+        return {row["id"]: (row["paths"][1:], row["side_hash"]) for row in rows.to_pylist()}
+
+
+def _files(fetched: Fetched, side_paths: list[str]) -> dict[str, bytes]:
+    """With those that reading it asked for, so that the server parses no mesh."""
+    files = dict(zip(fetched.paths, fetched.contents, strict=True))
+    folder = posixpath.dirname(fetched.paths[0]) or "."
+    for path in side_paths:
+        if path not in files:
+            with suppress(Refused):  # it was looked for in vain, or has gone
+                files[path] = fetched.side_file(posixpath.relpath(path, folder))
+    return files
 
 
 def _zipped(files: dict[str, bytes]) -> bytes:
