@@ -9,6 +9,7 @@ import trimesh
 from playwright.sync_api import sync_playwright
 
 import vnn
+from tests.s3.server import minio  # noqa: F401
 from tests.service.browsers import launch
 from tests.service.servers import serving
 from vnn_core.synthetic import lifelike_off, make_shape, off_bytes

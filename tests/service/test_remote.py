@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.testbed import BUCKET, Minio
+from benchmarks.testbed import BUCKET
 from tests.service.browsers import card, choose
 from tests.service.conftest import TOKEN
 from tests.service.servers import serving
@@ -19,14 +19,6 @@ from tests.service.test_uploads import (  # noqa: F401
 from tests.service.tls import tls_proxy, write_certificate
 from vnn_core.store.catalogs import read_catalogs, save_catalog
 from vnn_core.store.store import Store
-
-
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    if not shutil.which("minio"):
-        pytest.skip("minio is not on PATH")
-    with Minio(tmp_path_factory.mktemp("minio")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
