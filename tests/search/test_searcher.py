@@ -151,7 +151,7 @@ def test_the_command_gives_what_python_does(library, library_store):
         for query in ("PN-1008", "M8")
     ]
     table = cli("search", "PN-1008", "--text", "M8", "--together", *flags).stdout
-    assert table.startswith("PN-1008 + M8\nSearched by name only: library.\n")
+    assert table.startswith("PN-1008 + M8\nOnly names and attributes were searched in: library.\n")
     assert all(text in table for text in ("size (mm)", "Tube M8x5.stl", "Steel", "16 x 16 x 5"))
     assert "no field 'colour'" in cli("search", "a", *flags, "--where=colour=red", code=1).stderr
 

@@ -43,7 +43,8 @@ class Words(Signal):
         meant = self._library.multimodal if self._meaning else ()
         if passed := [name for name in self._library.catalogs_in(allowed) if name not in meant]:
             results.by_name_only = passed
-            results.notes.append(f"Searched by name only: {', '.join(passed)}.")
+            names = ", ".join(passed)
+            results.notes.append(f"Only names and attributes were searched in: {names}.")
 
 
 class Mixed(Signal):

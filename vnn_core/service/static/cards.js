@@ -6,6 +6,9 @@ import { briefSize, count, nameOf, sizeOf, tellApart, verdictOf } from "./words.
 
 const isSame = (one, other) => one.id === other.id && one.catalog === other.catalog && one.part == other.part;
 
+// A browser breaks a line at a space or a hyphen. This adds underscores, capitals and the extension.
+const breakable = (name) => name.split(/(?<=_)|(?<=\p{Ll})(?=\p{Lu})|(?=\.\p{L})/u).flatMap((word) => [element("wbr"), word]);
+
 export const cardOf = (shape) => [...$("grid").querySelectorAll(".card")].find((card) => isSame(card.shape, shape));
 
 // `query` is the shape that they were found by, if any.
@@ -27,7 +30,7 @@ export function cardsOf(shapes, store, query) {
       { type: "button", className: "card", title: shape.id, shape, onclick: () => open(shape) },
       element("span", { className: "tile" }, element("img", { src: shape.thumbnail, alt: "", loading: "lazy" })),
       badge && element("span", { className: `verdict ${isQuery ? "" : shape.match}` }, badge),
-      element("span", { className: "name" }, nameOf(shape)),
+      element("span", { className: "name" }, ...breakable(nameOf(shape))),
       element("span", { className: "size", title: sizeOf(shape) ?? "" }, briefSize(shape)),
       element("span", { className: "label" }, [...new Set(about.filter(Boolean))].join(" · ")),
       element("span", { className: "score" }, shape.score?.toFixed(3)),

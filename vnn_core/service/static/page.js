@@ -109,6 +109,9 @@ function showControls(at, store, signal) {
 }
 
 function showStore(at, store, signal) {
+  const canDescribe = store.catalogs.some(({ multimodal }) => multimodal);
+  $("words").placeholder = canDescribe ? "Name or describe a shape" : "Name, number or attribute";
+  $("more-words").placeholder = `Add words${canDescribe ? ": red, with wheels" : " of a name or attribute"}`;
   $("choose-text").textContent = `Drop or choose a 3D file${store.can_search_photos ? " or a photo" : ""}`;
   $("choose").title = store.mesh_suffixes.join(" ");
   $("draw").hidden = !store.can_search_photos;

@@ -9,7 +9,9 @@ export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 
 export const number = (value, digits = 4) =>
   value.toLocaleString("en", value < 10 ** digits ? { maximumSignificantDigits: digits } : { maximumFractionDigits: 0 });
 
-const sides = (lengths, digits) => lengths.map((side) => number(side, digits)).join(" × ");
+const length = (side, digits) => number(side, digits).replaceAll(",", "");
+
+const sides = (lengths, digits) => lengths.map((side) => length(side, digits)).join(" × ");
 
 export const sizeOf = (shape) => shape.size_mm && `${sides(shape.size_mm)} mm${shape.size_assumed ? " (unit assumed)" : ""}`;
 
@@ -17,7 +19,7 @@ export const sizeOf = (shape) => shape.size_mm && `${sides(shape.size_mm)} mm${s
 export function briefSize({ size_mm, size_assumed }) {
   if (!size_mm) return "";
   const [longest] = size_mm;
-  const brief = (side) => number(side, side >= 1000 ? 4 : longest < 1 ? 2 : 3).replace(",", "");
+  const brief = (side) => length(side, side >= 1000 ? 4 : longest < 1 ? 2 : 3);
   const text = longest < 1e4 ? `${size_mm.map(brief).join(" × ")} mm` : `${sides(size_mm.map((side) => side / 1000), 3)} m`;
   return size_assumed ? `${text}?` : text;
 }
