@@ -45,12 +45,15 @@ def source(name, values, stride=1):
     <accessor stride="{stride}"><param name="A"/></accessor></technique_common></source>"""
 
 
-@pytest.mark.parametrize(("unit", "mm"), [("", 1000), ('<unit meter="0,0254"/>', 25.4)])
+@pytest.mark.parametrize(
+    ("unit", "mm"), [("", None), ("<unit/>", 1000), ('<unit meter="0,0254"/>', 25.4)]
+)
 def test_the_unit_and_the_names(unit, mm):
     scene = read(
         '<node name="stühl"><instance_geometry url="#g"/></node>', f"<asset>{unit}</asset>"
     )
     assert (scene.unit, scene.nodes[0].name) == (pytest.approx(mm), "stühl")
+    assert scene.fallback_unit == 1000
 
 
 def test_nodes_that_are_switched_off_or_on_no_drawn_layer_are_hidden():

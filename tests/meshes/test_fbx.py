@@ -132,6 +132,8 @@ def read(request):
 def test_the_unit_the_up_axis_and_the_names(read):
     scene = read([geometry(), model(2)], settings={"UnitScaleFactor": 2.54, "UpAxis": 2})
     assert (scene.unit, scene.up, scene.nodes[0].name) == (25.4, "z", "stühl 2")
+    unstated = read([geometry(), model(2)])
+    assert (unstated.unit, unstated.fallback_unit) == (None, 10)
     assert_shows(scene, SQUARE)
 
 

@@ -86,8 +86,10 @@ def test_text_binary_and_package_are_one_scene(tmp_path):
             scene_of(data[:-9], name)
 
 
-def test_a_stage_that_declares_nothing_is_in_centimetres_with_y_up():
-    assert (read(quad()).unit, read(quad()).up) == (10, "y")
+def test_a_stage_that_declares_nothing_is_assumed_in_centimetres_with_y_up():
+    scene = read(quad())
+    assert (scene.unit, scene.fallback_unit, scene.up) == (None, 10, "y")
+    assert read(quad(), meta="metersPerUnit = 0.01").unit == 10
 
 
 def test_every_way_to_hide_a_prim():

@@ -27,9 +27,14 @@ _TRANSFORMS = [
 def read(data: bytes, side_files: SideFiles) -> Scene:
     file = DaeFile(data)
     up = _UP_AXES.get(file.root.findtext("{*}asset/{*}up_axis", "").strip().upper(), "y")
-    unit = file.root.find("{*}asset/{*}unit")
-    (metres,) = scan_numbers(("1" if unit is None else unit.get("meter") or "1").encode())
-    return Scene(_Reader(file, side_files).nodes(), 1000 * float(metres), up)
+    return Scene(_Reader(file, side_files).nodes(), _millimetres(file), up)
+
+
+def _millimetres(file: DaeFile) -> float | None:
+    if (unit := file.root.find("{*}asset/{*}unit")) is None:
+        return None
+    (metres,) = scan_numbers((unit.get("meter") or "1").encode())  # the schema's default
+    return 1000 * float(metres)
 
 
 class _Reader:

@@ -25,7 +25,7 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
     settings = file.settings
     sign = "-" if settings.number("UpAxisSign", 1) < 0 else ""
     up = cast(Axis, sign + "xyz"[int(settings.number("UpAxis", 1))])
-    unit = 10 * float(settings.number("UnitScaleFactor", 1))
+    unit = 10 * float(settings.number("UnitScaleFactor")) or None
     return Scene(_Reader(file, side_files).nodes(), unit, up)
 
 

@@ -27,9 +27,9 @@ FORMATS = {
     "ply": Format(".ply", 2),
     "threemf": Format(".3mf", 2),
     "gltf": Format(".gltf .glb", 2),
-    "dae": Format(".dae", 2, fallback_unit=1000),
-    "fbx": Format(".fbx", 2, fallback_unit=10),
-    "usd": Format(".usd .usda .usdc .usdz", 1, may_crash=True, fallback_unit=10),
+    "dae": Format(".dae", 3, fallback_unit=1000),
+    "fbx": Format(".fbx", 3, fallback_unit=10),
+    "usd": Format(".usd .usda .usdc .usdz", 2, may_crash=True, fallback_unit=10),
     "step": Format(".step .stp .stpz", 3, may_crash=True),
     "iges": Format(".iges .igs", 1, may_crash=True),
 }

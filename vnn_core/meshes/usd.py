@@ -30,9 +30,10 @@ def read(data: bytes, side_files: SideFiles) -> Scene:
         layers = Layers(data, side_files)
         stage, reader = layers.stage, _Reader(layers)
         reader.refuse_gaps()
+        has_unit = UsdGeom.StageHasAuthoredMetersPerUnit(stage)
         return Scene(
             reader.children(stage.GetPseudoRoot(), IDENTITY),
-            1000 * UsdGeom.GetStageMetersPerUnit(stage),
+            1000 * UsdGeom.GetStageMetersPerUnit(stage) if has_unit else None,
             _UP_AXES.get(UsdGeom.GetStageUpAxis(stage)),
         )
     except Tf.ErrorException as error:
