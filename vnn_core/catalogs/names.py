@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from vnn_core.meshes.formats import MESH_SUFFIXES, UNSUPPORTED_SUFFIXES, format_suffix
-from vnn_core.meshes.names import distinct_names as distinct_names
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
