@@ -67,8 +67,18 @@ def is_embedded() -> bool:
 
 
 def is_quick(cpu_seconds: float) -> bool:
-    """Whether such work is better done without Ray. With RAY_ADDRESS set, Ray gets it all."""
-    return cpu_seconds < QUICK_SECONDS and "RAY_ADDRESS" not in os.environ
+    """Whether such work would be done here before Ray's workers had started.
+
+    Ray gets it all the same if RAY_ADDRESS is `local`, or on a node that offers us no CPU.
+    """
+    if cpu_seconds >= QUICK_SECONDS or os.environ.get("RAY_ADDRESS") == "local":
+        return False
+    if is_embedded():
+        return True
+    import ray
+
+    connect()
+    return bool(_offers("CPU").get(ray.get_runtime_context().get_node_id()))
 
 
 def has_only_own_cpus() -> bool:
@@ -100,13 +110,17 @@ def connect() -> Capacity:
 
 def live(resource: str) -> list[int]:
     """How many of a resource, "CPU" or "GPU", each running node has for us."""
+    return [*_offers(resource).values()]
+
+
+def _offers(resource: str) -> dict[str, int]:
     import ray
 
-    return [
-        int(node["Resources"].get(resource, 0))
+    return {
+        node["NodeID"]: int(node["Resources"].get(resource, 0))
         for node in ray.nodes()
         if node["Alive"] and (resource == "GPU" or node["Labels"].get(CPU_LABEL) != "never")
-    ]
+    }
 
 
 def wait_seconds() -> int:

@@ -58,7 +58,7 @@ class Pool(Protocol):
 
 def pool_for(cpu_seconds: float, retry: bool = False) -> Pool:
     """With `retry`, Ray runs a task again that has lost its worker."""
-    if is_connected() or not is_quick(cpu_seconds):
+    if not is_quick(cpu_seconds) or is_connected():
         return _Ray(retry)
     return _Children(min(own_cpus(), math.ceil(cpu_seconds / SECONDS_PER_CHILD) or 1))
 

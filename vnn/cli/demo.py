@@ -12,6 +12,7 @@ from typer import Option
 from vnn.cli.results import results_text
 from vnn.jobs.run import RunSummary, run
 from vnn.pipelines.embed import embed
+from vnn.pipelines.report import report
 from vnn.pipelines.runtime import options
 from vnn.pipelines.runtime.cluster import ray_scope
 from vnn.pipelines.runtime.runs import say
@@ -51,7 +52,7 @@ class Demo:
 
 def demo(
     out: Annotated[str, Option(help="Where to put the catalogs and their store.")] = "vnn-demo",
-    preset: options.Preset = None,
+    preset: options.Preset = "fast",
 ) -> Demo:
     """Generate three small catalogs, run everything on them, and search by shape, name, colour."""
     _generate(Location.parse(out))
@@ -64,6 +65,7 @@ def demo(
         summary = run(path("shapes"), store, "demo", "z", preset=preset, confirm=True, unit="mm")
         embed(path("parts/parts.csv"), store, "parts", "z", confirm=True, unit="mm")
         embed(path("assets"), store, "assets", "y", confirm=True, unit="m")
+    report(store)
     queries = {
         "By shape: a screw in another pose, and meshed more finely": path("new_screw.stl"),
         "By name": "bracket 40",
