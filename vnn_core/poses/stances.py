@@ -23,6 +23,7 @@ SAMPLES, QUARTERS = 4096, 4
 PARALLEL = 0.999  # a cosine
 SQUARER = 0.1  # the share of the area by which a shape's own axes must have more faces flat on them
 FRONTS = np.array([[0, -1, 0], [1, 0, 0], [0, 1, 0], [-1, 0, 0]])  # as the quarters look at it
+UNLIKELY = 0.1  # of the likeliest pose's odds: such a pose is seldom right, and gets no glance
 LEANING = 0.1  # what a top that leans back is worth for a front, beside a side that is broad
 
 _MIXES = np.random.default_rng(0).dirichlet(np.ones(3), SAMPLES).astype(np.float32)
@@ -91,11 +92,12 @@ class Stances:
         return Stance(name, np.array(quarters, np.float32), upright)
 
     def candidates(self, count: int) -> tuple[list[Stance], np.ndarray]:
-        """The likeliest single poses of a query, and their log odds."""
+        """Up to `count` of the likeliest single poses of a query, and their log odds."""
         scores = self._cues(axes := self._free_axes) @ STANDING
         if self._keeps_file_axes:
             scores = scores + [(up in ("y", "z")) + 2 * (up == self.mesh.up) for up in AXES]
         best = np.argsort(-scores, kind="stable")[:count]
+        best = best[scores[best] > scores.max() + np.log(UNLIKELY)]
         poses = [self._facing(UPRIGHTS[index] @ axes) for index in best]
         return [Stance.of(ANY, pose) for pose in poses], scores[best]
 
