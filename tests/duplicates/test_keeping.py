@@ -1,16 +1,17 @@
 import pytest
 
-from vnn_core.duplicates.keeping import by_colours, preference, why_keep
+from vnn_core.duplicates.keeping import interchangeable, preference, why_keep
 
 
-def file(path, colours=None, faces=100):
+def file(path, colours=None, faces=100, left_out=(), content=None):
     suffix = path.rpartition(".")[2]
     known = {"format": suffix, "size_assumed": suffix in ("stl", "obj"), "faces": faces}
+    known |= {"left_out": left_out, "content_hash": content or path}
     return {"catalog": "c", "id": path, "path": path, "colours": colours, **known}
 
 
 def sets(*files):
-    return sorted(sorted(f["id"] for f in own) for own in by_colours(files))
+    return sorted(sorted(f["id"] for f in own) for own in interchangeable(files))
 
 
 @pytest.mark.parametrize(
@@ -57,6 +58,13 @@ def test_namesakes_in_two_formats_are_one_colouring_only_if_their_folders_agree(
     red = file("red/GLB files/chair.glb", "1")
     assert len(sets(red, file("red/FBX files/chair.fbx", "2"))) == 1
     assert len(sets(red, file("blue/FBX files/chair.fbx", "2"))) == 2
+
+
+def test_a_file_that_holds_more_than_was_compared_is_a_copy_only_of_its_bytes():
+    scenes = [
+        file(f"{name}.obj", left_out=["a floor"], content=name[0]) for name in ("a", "a2", "b")
+    ]
+    assert sets(file("bare.stl"), *scenes) == [["a.obj", "a2.obj"], ["b.obj"], ["bare.stl"]]
 
 
 def test_a_plain_file_joins_the_only_colouring():

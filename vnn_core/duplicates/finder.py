@@ -10,7 +10,7 @@ import numpy as np
 from vnn_core.duplicates.candidates import Pair, propose_copies, propose_relatives
 from vnn_core.duplicates.grouping import Groups, Verdicts, find_groups
 from vnn_core.duplicates.holdings import Holdings
-from vnn_core.duplicates.keeping import by_colours, preference, why_keep
+from vnn_core.duplicates.keeping import interchangeable, is_recoloured, preference, why_keep
 from vnn_core.duplicates.records import Group, Member
 from vnn_core.duplicates.work import Matches, PairJob
 from vnn_core.geometry.probes import verdict_of
@@ -48,7 +48,9 @@ class Finder:
         alike = find_groups(range(len(self.shapes)), propose, self._check_copies)
         sets = {
             first: sorted(
-                by_colours([file for shape in (first, *others) for file in self.shapes[shape]]),
+                interchangeable(
+                    [file for shape in (first, *others) for file in self.shapes[shape]]
+                ),
                 key=lambda files: (-len(files), preference(files[0])),
             )
             for first, others in alike.items()
@@ -97,8 +99,14 @@ class Finder:
         self, sets: dict[int, list[list[Row]]], first: int, others: dict[int, Match]
     ) -> Iterator[Member]:
         kept = sets[first][0][0]
-        recoloured = [kept, *(file for files in sets[first][1:] for file in files)]
-        for file, match in zip(recoloured[1:], self.matches.of(_pairs(recoloured)), strict=True):
+        recoloured = [
+            file
+            for files in sets[first][1:]
+            for file in files
+            if is_recoloured(kept, file) or not (kept["left_out"] or file["left_out"])
+        ]
+        matches = self.matches.of(_pairs([kept, *recoloured]))
+        for file, match in zip(recoloured, matches, strict=True):
             if match:
                 yield replace(_member(file, match, kept), relation="recoloured")
         for other, match in sorted(others.items()):

@@ -46,7 +46,15 @@ def is_recoloured(first: Row, second: Row) -> bool:
     return not _may_be_export(first, second)
 
 
-def by_colours(files: Sequence[Row]) -> list[list[Row]]:
+def interchangeable(files: Sequence[Row]) -> list[list[Row]]:
+    """In such sets. A file that holds more than was compared goes only with its very bytes."""
+    by_extras = defaultdict(list)
+    for file in files:
+        by_extras[file["content_hash"] if file["left_out"] else None].append(file)
+    return [own for alike in by_extras.values() for own in _by_colours(alike)]
+
+
+def _by_colours(files: Sequence[Row]) -> list[list[Row]]:
     """In sets of one colouring, each best first. A file with no colours goes with its namesake."""
     sets: list[list[Row]] = []
     by_digest: dict[str, list[Row]] = {}
