@@ -13,6 +13,7 @@ COPY_PARTNERS = 6
 RELATIVE_PARTNERS, LOOSE_MOMENTS = 4, 0.15
 SKETCH_PARTNERS, COMMON_HASH, MIN_VOTES = 3, 16, 1.2
 ROWS_AT_ONCE = 512
+_ALL = slice(None)
 
 Pair = tuple[int, int]  # rows, the lower first
 
@@ -25,8 +26,11 @@ def propose_copies(shapes: Probes, rows: np.ndarray) -> set[Pair]:
     for units in [1, *guesses] if shapes.size_assumed.any() != shapes.size_assumed.all() else [1]:
         points = np.hstack([shapes.moments, np.log(shapes.radius_mm[:, None] / units)])
         boxes = np.log(shapes.size_mm / units + 1e-30) / BOX_PLAY
-        boxes = _nearest(np.hstack([boxes, shapes.moments / BURIED_PLAY]), COPY_PARTNERS, 2)
-        found += [_nearest(points, COPY_PARTNERS, 2 * MOST_PLAY), boxes[shapes.hides[boxes].any(1)]]
+        boxes = np.hstack([boxes, shapes.moments / BURIED_PLAY])
+        found.append(_nearest(points, COPY_PARTNERS, 2 * MOST_PLAY))
+        if shapes.hides.any():
+            found.append(_nearest(boxes, COPY_PARTNERS, 2, askers=shapes.hides))
+            found.append(_nearest(boxes, COPY_PARTNERS, 2, among=shapes.hides))
     return _pairs(rows, found)
 
 
@@ -42,9 +46,17 @@ def _pairs(rows: np.ndarray, found: list[np.ndarray]) -> set[Pair]:
     return {(low, high) for low, high in np.sort(rows[np.vstack(found)]).tolist() if low != high}
 
 
-def _nearest(points: np.ndarray, count: int, reach: float) -> np.ndarray:
-    gaps, near = KDTree(points).query(points, count + 1, distance_upper_bound=reach)
-    return np.column_stack([np.nonzero(np.isfinite(gaps))[0], near[np.isfinite(gaps)]])
+def _nearest(
+    points: np.ndarray,
+    count: int,
+    reach: float,
+    askers: np.ndarray | slice = _ALL,
+    among: np.ndarray | slice = _ALL,
+) -> np.ndarray:
+    tree, rows = KDTree(points[among]), np.arange(len(points))
+    gaps, near = tree.query(points[askers], count + 1, distance_upper_bound=reach, workers=-1)
+    asker, place = np.nonzero(np.isfinite(gaps))
+    return np.column_stack([rows[askers][asker], rows[among][near[asker, place]]])
 
 
 def _by_sketches(sketches: list[np.ndarray]) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from vnn_core.catalogs.loading import fetch_file
 from vnn_core.catalogs.units import MILLIMETRES, unit_named
 from vnn_core.duplicates.holdings import Holdings
-from vnn_core.duplicates.sizes import length_text, size_text
+from vnn_core.duplicates.sizes import length_text, scale_text, size_text
 from vnn_core.errors import Refused, UsageError, VnnError
 from vnn_core.geometry.probes import Probe, may_match, size_ratio, verdict_of
 from vnn_core.geometry.records import METHOD, Relation
@@ -69,10 +69,8 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        scale = (
-            f", x {length_text(self.scale)}" if self.scale and abs(self.scale - 1) > 5e-5 else ""
-        )
-        return VERDICTS[self.match] + scale + (f" ({self.note})" if self.note else "")
+        verdict = ", ".join(filter(None, [VERDICTS[self.match], scale_text(self.scale)]))
+        return verdict + (f" ({self.note})" if self.note else "")
 
     def __str__(self) -> str:
         lines = [self.verdict, f"largest deviation: {length_text(self.deviation_mm, 3)} mm"]

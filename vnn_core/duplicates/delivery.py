@@ -16,7 +16,7 @@ from vnn_core.catalogs.records import ShapeRecord
 from vnn_core.catalogs.units import MILLIMETRES
 from vnn_core.duplicates.keeping import is_recoloured
 from vnn_core.duplicates.listing import shortened, terminal_width
-from vnn_core.duplicates.sizes import length_text, size_cells
+from vnn_core.duplicates.sizes import scale_text, size_cells
 from vnn_core.duplicates.verifier import Verifier
 from vnn_core.errors import Refused
 from vnn_core.geometry.probes import Probe
@@ -52,8 +52,8 @@ class Checked:
             return self.note or ""
         held = f"{self.held_catalog}:{self.held_id}"
         held = f"{self.held_part} in {held}" if self.held_part else held
-        scale = f" x {length_text(self.scale)}" if self.scale and abs(self.scale - 1) > 5e-5 else ""
-        lead = "as" if self.match == "same" else f"{self.match}{scale}:"
+        relation = f"{self.match} {scale_text(self.scale)}".rstrip()
+        lead = "as" if self.match == "same" else f"{relation}:"
         return f"{lead} {held}" + (f" ({self.note})" if self.note else "")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -60,13 +61,16 @@ class Holdings:
         return Probe(geometry, moments, faces=int(self.faces[row]), **fields)
 
     def surface(self, probe: Probe) -> Surface:
-        if probe.packed:
-            return _unpacked(probe.packed)
+        return self.surfaces(probe)[0]
+
+    def surfaces(self, *probes: Probe) -> list[Surface]:
+        stored = [probe for probe in probes if not probe.packed]
         try:
-            return stored_surface(self.store, self.ref(probe))
+            read = stored_surfaces(self.store, map(self.ref, stored))
         except FileNotFoundError:  # a vacuum has moved the rows
             self.__dict__.pop("_refs", None)
-            return stored_surface(self.store, self.ref(probe))
+            read = stored_surfaces(self.store, map(self.ref, stored))
+        return [_unpacked(one.packed) if one.packed else read(self.ref(one)) for one in probes]
 
     def ref(self, probe: Probe) -> RowRef:
         if probe.geometry not in self._refs:
@@ -86,8 +90,12 @@ def mesh_files(store: Store) -> pa.Table:
     )
 
 
-def stored_surface(store: Store, ref: RowRef) -> Surface:
-    return _unpacked(store.surfaces.take([ref], ["mesh"])["mesh"][0].as_py())
+def stored_surfaces(store: Store, refs: Iterable[RowRef]) -> Callable[[RowRef], Surface]:
+    """Reads them side by side, and unpacks each when it is asked for."""
+    distinct = list(set(refs))
+    meshes = store.surfaces.take(distinct, ["mesh"])["mesh"] if distinct else []
+    packed = dict(zip(distinct, meshes, strict=True))
+    return lambda ref: _unpacked(packed[ref].as_py())
 
 
 def _unpacked(packed: bytes) -> Surface:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from vnn_core.catalogs.names import common_folder, folder_of
 from vnn_core.duplicates.records import Group, Member
-from vnn_core.duplicates.sizes import length_text, size_cells, size_text
+from vnn_core.duplicates.sizes import length_text, scale_text, size_cells, size_text
 from vnn_core.errors import UsageError
 from vnn_core.location import Location
 from vnn_core.store.spreadsheets import to_csv
@@ -62,9 +62,9 @@ def names_apart(members: Sequence[Member]) -> tuple[str, list[str]]:
 def closeness(member: Member) -> str:
     if member.fit == "file" and member.relation == "same":
         return "the same bytes"
-    scale = [f"x {length_text(member.scale)}"] if abs(member.scale - 1) > 5e-5 else []
     within = f"within {length_text(member.deviation_mm, 2)} mm"
-    return ", ".join([*scale, "exact" if member.deviation < 1e-5 else within])
+    fit = "exact" if member.deviation < 1e-5 else within
+    return ", ".join(filter(None, [scale_text(member.scale), fit]))
 
 
 def terminal_width() -> int:

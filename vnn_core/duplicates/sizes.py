@@ -42,6 +42,11 @@ def size_cells(size_mm: Sequence[float] | None) -> list[float | None]:
     return [float(length_text(side, 6)) for side in size_mm] if size_mm else [None] * 3
 
 
+def scale_text(scale: float | None) -> str:
+    """Nothing, if it would read as 1."""
+    return f"x {length_text(scale)}" if scale and abs(scale - 1) > 5e-5 else ""
+
+
 def length_text(length: float, digits: int = 4) -> str:
     if length >= 10**digits:
         return f"{length:,.0f}"

@@ -167,7 +167,8 @@ class Verifier:
             return known[key]
         from vnn_core.geometry.matching import overlay
 
-        found = overlay(self.held.surface(first), self.held.surface(second), ratio)
+        ours, theirs = self.held.surfaces(first, second)
+        found = overlay(ours, theirs, ratio)
         if len(known) >= MATCHES_KEPT:
             self._matches = {}
         match = self._matches[key] = (

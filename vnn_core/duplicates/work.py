@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from vnn_core.duplicates.holdings import Holdings, stored_surface
+from vnn_core.duplicates.holdings import Holdings, stored_surfaces
 from vnn_core.geometry.probes import Probe, may_match, same_triangles, size_ratio
 from vnn_core.geometry.records import METHOD, Match
 from vnn_core.store.parquet import RowRef
@@ -24,9 +24,9 @@ def match_batch(jobs: Sequence[PairJob], store: Store) -> list[Row]:
     from vnn_core.geometry.matching import overlay
     from vnn_core.geometry.simplification import simplified
 
-    rows = []
+    rows, surface = [], stored_surfaces(store, (r for job in jobs for r in (job.first, job.second)))
     for job in jobs:
-        first, second = stored_surface(store, job.first), stored_surface(store, job.second)
+        first, second = surface(job.first), surface(job.second)
         if job.ratio is None:
             match = simplified(first, second)
         else:
