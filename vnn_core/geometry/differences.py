@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vnn_core.geometry.distance import excesses
+from vnn_core.geometry.excess import excesses
 from vnn_core.geometry.matching import precision_of
 from vnn_core.geometry.poses import (
     as_poses,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vnn_core.geometry.distance import CLEARLY_LESS, best_pose, strays
+from vnn_core.geometry.excess import CLEARLY_LESS, best_pose, strays
 from vnn_core.geometry.poses import (
     SLACK,
     as_poses,

@@ -23,8 +23,8 @@ class CachedKernel(registry.CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         """Of the processes that lack it, one compiles it and the others load that."""
-        lock = FileLock(Path(self._cache.cache_path, f"{self.py_func.__name__}.lock"))
-        with global_compiler_lock, lock:
+        lock = Path(self._cache.cache_path, f"{self.py_func.__name__}.lock")
+        with global_compiler_lock, FileLock(lock, mode=0o666):  # Users may share the folder.
             was_collecting = gc.isenabled()
             gc.disable()  # Compiling makes so many objects that collections slow it.
             try:
