@@ -95,5 +95,5 @@ def test_a_second_run_prints_json_lines_and_checks_nothing(store, families):
 def test_many_pairs_are_checked_on_ray(library, tmp_path, monkeypatch):
     copy = Store.open(shutil.copytree(library / "store", tmp_path / "store"))
     copy.matches.drop(lambda _: True)
-    monkeypatch.setattr(sys.modules[duplicates.__module__], "FACES_IN_DRIVER", 0)
+    monkeypatch.setattr(sys.modules[duplicates.__module__], "SECONDS_PER_PAIR", 1e6)
     assert names(duplicates(str(tmp_path / "store"))) == COPIES

@@ -1,7 +1,7 @@
 """Pairs of stored shapes: the work of one task, and the table that keeps it."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from vnn_core.duplicates.holdings import Holdings, stored_surfaces
 from vnn_core.geometry.probes import Probe, may_match, same_triangles, size_ratio
@@ -9,6 +9,11 @@ from vnn_core.geometry.records import METHOD, Match
 from vnn_core.store.parquet import RowRef
 from vnn_core.store.store import Store
 from vnn_core.store.table import Row
+
+if TYPE_CHECKING:
+    from vnn_core.geometry.surface import Surface
+
+PAIRS_READ_AT_ONCE = 16  # A stored surface may have 4 MB.
 
 
 class PairJob(NamedTuple):
@@ -21,18 +26,23 @@ class PairJob(NamedTuple):
 
 def match_batch(jobs: Sequence[PairJob], store: Store) -> list[Row]:
     """A row for each pair. It has no relation if the two shapes differ."""
+    rows = []
+    for start in range(0, len(jobs), PAIRS_READ_AT_ONCE):
+        some = jobs[start : start + PAIRS_READ_AT_ONCE]
+        surface = stored_surfaces(store, (ref for job in some for ref in (job.first, job.second)))
+        for job in some:
+            match = _match(surface(job.first), surface(job.second), job.ratio)
+            rows.append({"key": job.key, "method": METHOD} | (match._asdict() if match else {}))
+    return rows
+
+
+def _match(first: "Surface", second: "Surface", ratio: float | None) -> Match | None:
     from vnn_core.geometry.matching import overlay
     from vnn_core.geometry.simplification import simplified
 
-    rows, surface = [], stored_surfaces(store, (r for job in jobs for r in (job.first, job.second)))
-    for job in jobs:
-        first, second = surface(job.first), surface(job.second)
-        if job.ratio is None:
-            match = simplified(first, second)
-        else:
-            match = found.match if (found := overlay(first, second, job.ratio)) else None
-        rows.append({"key": job.key, "method": METHOD} | (match._asdict() if match else {}))
-    return rows
+    if ratio is None:
+        return simplified(first, second)
+    return found.match if (found := overlay(first, second, ratio)) else None
 
 
 class Matches:
