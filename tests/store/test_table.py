@@ -89,6 +89,10 @@ def test_any_rows_come_back_in_the_order_asked_for(store):
         features = read_features(store, [located[str(number)] for number in numbers])
         assert features.shape == (count, 2, 3)
         assert features[:, 0, 0].tolist() == numbers
+    locations = store.features.locations("a")
+    assert dict(locations) == located
+    assert not any(key in locations for key in ("", "1000", "z"))
+    assert store.features.locations("none").get("1") is None
 
 
 @pytest.mark.parametrize("name", ["plain", "a/b=c 100%", "x' OR '1'='1", "椅子", "007", "null"])

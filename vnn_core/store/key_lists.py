@@ -1,18 +1,20 @@
 """The keys in each file of a table. Files never change, so what is known of one holds for ever."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.store import parquet
 from vnn_core.store.columns import Texts, texts
+from vnn_core.store.parquet import RowRef
 
 MANY_FILES = 64  # from here on, a summary is quicker to read than each file's footer
 SUMMARIES = "_keys"  # Delta Lake leaves alone a folder whose name starts so
@@ -27,6 +29,28 @@ class KeySet:
     def __contains__(self, key: str) -> bool:
         at = np.searchsorted(self._sorted, key.encode())
         return bool(at < len(self._sorted) and self._sorted[at] == key.encode())
+
+
+class Locations(Mapping[str, RowRef]):
+    """Where each key of some files is. As arrays it is quick to make, and to send to a worker."""
+
+    def __init__(self, files: Sequence[str], keys: pa.ChunkedArray) -> None:
+        self._files, self._starts = list(files), np.cumsum([0, *map(len, keys.chunks)])
+        self._keys = np.asarray(keys).astype(bytes)
+        self._order = np.asarray(pc.sort_indices(keys), np.int64)
+
+    def __getitem__(self, key: str) -> RowRef:
+        after = np.searchsorted(self._keys, key.encode(), "right", self._order)
+        if not after or self._keys[row := self._order[after - 1]] != key.encode():
+            raise KeyError(key)
+        file = np.searchsorted(self._starts, row, "right") - 1
+        return RowRef(self._files[file], int(row - self._starts[file]))
+
+    def __iter__(self) -> Iterator[str]:
+        return map(bytes.decode, self._keys.tolist())
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
 
 class KeyLists:

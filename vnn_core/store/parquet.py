@@ -61,7 +61,8 @@ def write_file(
 def to_bytes(table: pa.Table) -> bytes:
     """A file that belongs to no table."""
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
+    text = [field.name for field in table.schema if field.type == pa.string()]
+    pq.write_table(table, sink, compression="zstd", use_dictionary=text, write_page_checksum=True)
     return sink.getvalue().to_pybytes()
 
 

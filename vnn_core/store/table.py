@@ -15,7 +15,7 @@ from vnn_core.errors import VnnError
 from vnn_core.location import Location
 from vnn_core.store import parquet
 from vnn_core.store.columns import Column, Texts, among, texts
-from vnn_core.store.key_lists import KeyLists
+from vnn_core.store.key_lists import KeyLists, Locations
 from vnn_core.store.log import Listed, Log
 from vnn_core.store.parquet import DataFile, RowRef
 from vnn_core.store.schemas import TableSpec
@@ -88,6 +88,11 @@ class Table:
         files = np.searchsorted(starts, found, side="right") - 1
         refs = map(RowRef, [names[f] for f in files.tolist()], (found - starts[files]).tolist())
         return dict(zip(stored.take(found).to_pylist(), refs, strict=True))
+
+    def locations(self, part: str) -> Locations:
+        """`locate` for a whole partition, of which few keys will be asked for."""
+        names = self.files(part)
+        return Locations(names, self._keys_in(names))
 
     def refs(self, part: str, keys: Texts) -> list[RowRef]:
         """Where these keys are, in their order. All must be there."""
