@@ -45,7 +45,8 @@ def helper(function: Callable[..., Any], forceinline: bool = False) -> Any:
 
     @cache
     def lowered(given: tuple, fastmath: bool) -> Any:
-        flags, options = compiler.Flags(), {"forceinline": forceinline, "fastmath": fastmath}
+        flags: Any = compiler.Flags()
+        options = {"forceinline": forceinline, "fastmath": fastmath}
         target.options.parse_as_flags(flags, _BARE | options | {"nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         contexts = target.typing_context, target.target_context
@@ -80,7 +81,7 @@ def define(function: Callable[..., Any], result_of: Callable[..., Any]) -> None:
 
 def on_stack(dtype: type, *shape: int) -> Any:
     """A function that gives a kernel such an array, not cleared, until that kernel returns."""
-    blank = np.empty(shape, dtype)
+    blank: np.ndarray = np.empty(shape, dtype)
     kind = types.Array(numba.from_dtype(blank.dtype), len(shape), "C")
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:

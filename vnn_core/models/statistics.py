@@ -42,8 +42,11 @@ def fit_general(features: np.ndarray) -> Arrays:
 
 def _widest(rows: np.ndarray, count: int) -> np.ndarray:
     """(D, count): the rows' main axes and, if they are too few, a fair share of all the others."""
-    spread, noise = rows.T @ rows, narrowing(rows.shape[1], count)
-    spread += (1e-3 * spread.diagonal().mean() + 1e-9) * noise @ noise.T
+    noise = narrowing(rows.shape[1], count)
+    if len(rows) < count:
+        return np.linalg.qr(np.hstack([rows.T, noise[:, len(rows) :]]))[0]
+    spread = rows.T @ rows
+    spread += (1e-3 * spread.diagonal().mean() + 1e-9) * noise @ noise.T  # they may be copies
     return _eigen(spread)[1][:, -count:]
 
 

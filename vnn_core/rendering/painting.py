@@ -189,13 +189,13 @@ def _draw(
 
         (thin_count, wide_count), queued = sort_out(table, count, thin, wide), 0
         for n in range(wide_count):
-            t = np.int64(wide[n])
+            t = np.int64(wide[n])  # type: ignore[assignment]
             if not lit[t] & CUT:
                 for row in range(find_spans(table, t, queue, columns)):
                     span = queue[0, row], queue[1, row], queue[2, row]
                     _fill(span, field(table, Z_STEP, t), lit[t], keys, words)
         for n in range(thin_count):
-            t = np.int64(thin[n])
+            t = np.int64(thin[n])  # type: ignore[assignment]
             if not lit[t] & CUT:
                 steps = walk(table, t, queue, queued, stride, setback, 1)
                 for step in range(queued, queued + steps, LANES):

@@ -24,7 +24,7 @@ TRACE_SETBACK = 4  # In samples' widths.
 def render_views(
     mesh: Mesh,
     recipe: RenderRecipe,
-    pose: Pose,
+    up: Pose,
     only: Sequence[int] | None = None,
     group: int = 0,
 ) -> np.ndarray:
@@ -35,7 +35,7 @@ def render_views(
     cameras = camera_frames(recipe.rig, group)
     if only is not None:
         cameras = cameras[list(only)]
-    vertices, appearance = to_z_up(mesh.vertices, pose), mesh.appearance if recipe.colour else None
+    vertices, appearance = to_z_up(mesh.vertices, up), mesh.appearance if recipe.colour else None
     faces = mesh.faces if appearance else without_most_doubles(vertices, mesh.faces)
     triangles = pack_triangles(vertices, faces)
     shots = [(camera, frame_view(triangles, camera)) for camera in cameras]

@@ -99,8 +99,9 @@ def _cactus() -> Pieces:
 def _mesh(pieces: Pieces, gamma: float = 1) -> trimesh.Trimesh:
     meshes = [as_trimesh(solid.rotate((-90, 0, 0))) for solid, _ in pieces]
     for mesh, (_, colour) in zip(meshes, pieces, strict=True):
-        mesh.visual.vertex_colors = np.round(255 * (np.array(colour) / 255) ** gamma).astype("u1")
-    return trimesh.util.concatenate(meshes)
+        stored = np.round(255 * (np.array(colour) / 255) ** gamma).astype("u1")
+        mesh.visual = trimesh.visual.ColorVisuals(mesh, vertex_colors=stored)
+    return sum(meshes[1:], meshes[0])
 
 
 def _glb(pieces: Pieces) -> bytes:
