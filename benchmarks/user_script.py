@@ -1,14 +1,14 @@
 """CPU time from files to a searchable catalog, and first tier, beside a script of one's own.
 
-python -m benchmarks.user_script PSB_TRAIN [--every 10] [--size 224] [--preset default]
+python -m benchmarks.user_script PSB_TRAIN [--every 10] [--size 168] [--preset default]
 
 The script reads with trimesh, draws 12 views with moderngl, encodes them in one batch with timm's
-DINOv2-S, averages them and saves a FAISS index. Its views have 224 pixels, the size at which DINOv2
-was pretrained and is evaluated; timm's own default, 518, has five times the patches. It is told
-which axis is up, stores no views, and runs on one thread, which costs the least CPU time. It gets
-the fastest of torch's precisions, and does not pay for finding it.
+DINOv2-S, averages them and saves a FAISS index. Its views have 168 pixels, which cost about half
+as much as the usual 224. It is told which axis is up, stores no views, and runs on one thread,
+which costs the least CPU time. It gets the fastest of torch's precisions, and does not pay for
+finding it.
 
-Times are of the whole machine, which must be quiet, since Ray's workers are not vnn's children.
+vnn's times are of the whole machine, which must be quiet, since Ray's workers are not its children.
 """
 
 import shutil
@@ -16,6 +16,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -78,10 +79,11 @@ def fastest_precision(size: int, files: list[Path]) -> str:
 def script_seconds(source: Path, work: Path, size: int, every: int) -> float:
     records = scan(str(source)).records
     files, labels = [source / one.paths[0] for one in records], [one.label for one in records]
-    importing = timed(lambda: [import_module(name) for name in LIBRARIES], busy_seconds)[1]
+    importing = timed(lambda: [import_module(name) for name in LIBRARIES], time.process_time)[1]
     precision = fastest_precision(size, files[:TRIAL_SHAPES])
-    script, loading = timed(lambda: Script(size, precision), busy_seconds)
-    vectors, working = timed(lambda: script.index(files[::every], work / "index"), busy_seconds)
+    script, loading = timed(lambda: Script(size, precision), time.process_time)
+    index = partial(script.index, files[::every], work / "index")
+    vectors, working = timed(index, time.process_time)
     seconds = importing + loading + working * len(files) / len(vectors)
     if every == 1:
         scores = score("psb", lambda rows: 1 - vectors[rows] @ vectors.T, labels, labels)
@@ -100,7 +102,7 @@ def vnn_seconds(source: Path, store: Path, preset: str) -> float:
 def main(
     source: Path,
     every: Annotated[int, typer.Option(help="Time the script on every Nth shape.")] = 1,
-    size: Annotated[int, typer.Option(help="The script's input, a multiple of 14.")] = 224,
+    size: Annotated[int, typer.Option(help="The script's input, a multiple of 14.")] = 168,
     preset: Annotated[list[str] | None, typer.Option(help="Else `default` and `fast`.")] = None,
 ) -> None:
     source = source.resolve()
