@@ -90,6 +90,14 @@ def test_a_mistake_is_named(where, cause):
         FILTERS.mask((where,))
 
 
+def test_numbers_in_several_units_are_not_compared():
+    rows = [{"mass": "500 g", "pack": "1 pc"}, {"mass": "2kg", "pack": "12 pcs"}]
+    filters = Filters(items_of(["a.stl", "b.stl"], attributes=[[*row.items()] for row in rows]))
+    assert filters.mask(("pack>2",)).tolist() == [False, True]
+    with pytest.raises(VnnError, match="several units, such as g and kg"):
+        filters.mask(("mass>100",))
+
+
 def test_a_second_label_adds_to_the_first():
     assert FILTERS.mask(conditions(label=["bolt", "door"])).tolist() == [True, True, True, False]
 

@@ -77,6 +77,8 @@ class Texts(Field):
     def compared(self, operator: str, bound: str) -> np.ndarray:
         compare = COMPARISONS[operator]
         if re.fullmatch(_NUMBER, bound):
+            if len(units := self._units) > 1:
+                raise VnnError(f"it is in several units, such as {units[0]} and {units[1]}")
             return self._items(compare(self._numbers, float(bound)))
         if not re.fullmatch(r"\d{4}-\d\d.*|[^-+.\d].*", bound):
             raise VnnError(f"{bound!r} is no number like 12.5, and no date like 2024-01-31")
@@ -109,6 +111,13 @@ class Texts(Field):
     @cached_property
     def _folded(self) -> pa.Array:
         return _folded(self._values)
+
+    @cached_property
+    def _units(self) -> list[str]:
+        """What stands beside the numbers, such as `$` or `kg`. `pc` and `pcs` are one."""
+        numeric = self._folded.filter(~np.isnan(self._numbers))
+        marks = pc.replace_substring_regex(numeric, r"\d(e[-+]?\d+)?|[\s.,+-]|\Bs$", "")
+        return sorted(filter(None, pc.unique(marks).to_pylist()))
 
     @cached_property
     def _numbers(self) -> np.ndarray:
