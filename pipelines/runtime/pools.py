@@ -72,7 +72,7 @@ class _Ray:
 
         self._ray = ray
         self._cpus_in = cache(lambda _period: connect().most_cpus)
-        self._remote = ray.remote(max_retries=RETRIES * retry, label_selector=CPU_NODES)(_call)
+        self._remote = cache(ray.remote(max_retries=RETRIES * retry, label_selector=CPU_NODES))
 
     @property
     def depth(self) -> int:
@@ -82,7 +82,7 @@ class _Ray:
         return self._ray.put(value)
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        return self._remote.remote(work, *arguments)
+        return self._remote(work).remote(*arguments)
 
     def first_done(self, tasks: Collection[Any]) -> Any:
         had_cpus = time.monotonic()
@@ -141,7 +141,3 @@ def new_child(threads: int | None = None) -> futures.Executor:
     on_exit(lambda: child.shutdown(kill_workers=True))
     on_exit(_idle.clear)
     return child
-
-
-def _call(work: Callable[..., Any], *arguments: Any) -> Any:
-    return work(*arguments)

@@ -124,10 +124,14 @@ def running(command: str, config: dict[str, Any]) -> Iterator[Run]:
             for table in run.store.tables:
                 table.key_lists.save()
         except BaseException as error:
-            outcome = "failed" if isinstance(error, Exception) else "interrupted"
+            # A compiled library that Ctrl-C strikes as it loads raises ImportError.
+            is_ctrl_c = isinstance(error.__cause__, KeyboardInterrupt)
+            outcome = "failed" if isinstance(error, Exception) and not is_ctrl_c else "interrupted"
             cause = str(error) if isinstance(error, VnnError) else type(error).__name__
             with suppress(Exception):  # a broken store must not hide the first error
                 run.record(outcome, cause)
+            if is_ctrl_c:
+                raise KeyboardInterrupt from None
             raise
         run.record("ok")
     if run.counts:

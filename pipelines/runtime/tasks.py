@@ -52,10 +52,10 @@ def map_blocks(
         return
     pool = pool_for(cpu_seconds, retry=True)
     size = min(most, math.ceil(len(items) / pool.batches)) or 1
-    work, *constants = map(pool.share, (work, *shared))
+    constants = [pool.share(value) for value in (work, *shared)]
     running: deque[Any] = deque()
     for at in range(0, len(items), size):
-        running.append(pool.submit(work, items[at : at + size], *constants))
+        running.append(pool.submit(_call, items[at : at + size], *constants))
         if len(running) >= pool.depth:
             yield pool.result(pool.first_done([running.popleft()]))
     while running:
@@ -101,6 +101,10 @@ def map_files(
             halves = rest[: left // 2], rest[left // 2 :]  # so slow files spread over new nodes
             again.extend(task._replace(records=half) for half in halves if half)
             yield result
+
+
+def _call(block: object, work: Callable[..., Result], *shared: object) -> Result:
+    return work(block, *shared)
 
 
 def _work_for_a_while(

@@ -162,7 +162,7 @@ def test_the_api_is_laid_out_for_people(page, server):
     routes = server.get("/openapi.json").json()["paths"]
     expect(page.locator("#routes summary > code")).to_have_text(list(map(re.compile, routes)))
     page.get_by_text("POST /api/search/mesh").click()
-    expect(page.locator("details[open]")).to_contain_text("Its extension gives the format")
+    expect(page.locator("details[open]")).to_contain_text("The file's name, for its format")
 
 
 def test_show_more_after_a_catalog_is_added(page, server, store, tmp_path):
