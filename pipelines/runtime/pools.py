@@ -114,11 +114,11 @@ class _Children:
         return value
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> futures.Future:
-        child = _idle.pop() if _idle else new_child(threads=1)
+        child = _idle.pop() if _idle else new_child()
         try:
             task = child.submit(work, *arguments)
         except BrokenProcessPool:  # it was killed while it was idle
-            task = (child := new_child(threads=1)).submit(work, *arguments)
+            task = (child := new_child()).submit(work, *arguments)
         self._busy[task] = child
         return task
 
@@ -133,11 +133,11 @@ class _Children:
         return task.result()
 
 
-def new_child(threads: int | None = None) -> futures.Executor:
-    """A process that ends with the job."""
+def new_child() -> futures.Executor:
+    """A process of one thread that ends with the job."""
     from vnn_core.processes import child_process
 
-    child = child_process(threads)
+    child = child_process(threads=1)
     on_exit(lambda: child.shutdown(kill_workers=True))
     on_exit(_idle.clear)
     return child

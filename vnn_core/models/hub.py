@@ -31,14 +31,14 @@ def default_revision(name: str) -> str:
     return cached(f"encoders/{name}/revision", lambda: call_apart(_look_up, name).encode()).decode()
 
 
-def timm_source(name: str, revision: str) -> dict[str, str]:
-    """The change to timm's `pretrained_cfg` that makes it download this revision."""
+def timm_repository(name: str, revision: str) -> str | None:
+    """Where on the hub this revision is. None if timm takes it from another address."""
     repository, address_digest = _origin(name)
     if repository:
-        return {"hf_hub_id": f"{repository}@{revision}"}
+        return f"{repository}@{revision}"
     if revision != address_digest:
         raise VnnError("this version of timm takes them from another address than before")
-    return {}
+    return None
 
 
 @contextmanager

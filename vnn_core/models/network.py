@@ -1,16 +1,19 @@
 """A timm network as a function from views to feature vectors."""
 
+from pathlib import Path
+
 import safetensors.torch
 import timm
 import torch
 from timm.models import group_parameters
+from timm.models._hub import download_from_hf
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vnn_core.errors import VnnError
 from vnn_core.models.config import EncoderSpec, SiglipConfig
 from vnn_core.models.encoders import weights_part
-from vnn_core.models.hub import downloading, timm_source
+from vnn_core.models.hub import downloading, timm_repository
 from vnn_core.models.shelf import MACHINE, Shelf
 from vnn_core.models.tokens import TokenEncoder, is_plain_transformer
 
@@ -97,8 +100,9 @@ def _cut_after_first_fc(backbone: nn.Module, name: str) -> None:
 def download_weights(name: str, revision: str) -> bytes:
     """The whole network at its own size, as timm publishes one: any config can start from it."""
     with downloading(name) as folder, torch.random.fork_rng(devices=[]):
-        source = timm_source(name, revision)
-        network = timm.create_model(name, True, pretrained_cfg_overlay=source, cache_dir=folder)
+        if repository := timm_repository(name, revision):
+            return Path(download_from_hf(repository, "model.safetensors", folder)).read_bytes()
+        network = timm.create_model(name, True, cache_dir=folder)
     state = network.state_dict()
     return safetensors.torch.save({key: value.contiguous().clone() for key, value in state.items()})
 
