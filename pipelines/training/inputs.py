@@ -16,6 +16,7 @@ from vnn_core.store.parquet import RowRef
 
 COPY_BYTES = 64 << 20  # read from the store at a time, by each thread
 THREADS = 4
+LIGHT_BYTES = 32 << 10  # of one shape: such features unpack sooner than a thread starts
 CODEC = "lz4"  # views are mostly background, and this unpacks faster than the store's zstd
 
 Item = TypeVar("Item")
@@ -45,7 +46,7 @@ class LocalRows:
             self._bytes = np.memmap(file, np.uint8, "r").data
 
     def batches(self, rows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        return _ahead(self._batch, rows)
+        return (map if self._like.nbytes < LIGHT_BYTES else _ahead)(self._batch, rows)
 
     def _batch(self, rows: np.ndarray) -> np.ndarray:
         like = self._like

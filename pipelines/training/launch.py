@@ -55,7 +55,8 @@ def run_workers(
         store, model_id, recipe, examples.catalogs, classes, refs, labels, count, checkpoint
     )
     if not workers and is_quick(training_seconds(recipe.train, count)):
-        train = partial(call_apart, train_here, job, min(MOST_THREADS, own_cpus()))
+        # A head's products are small, and a core's second thread only slows them.
+        train = partial(call_apart, train_here, job, min(MOST_THREADS, own_cpus() // 2 or 1))
     else:
         train = partial(_train_on_ray, job, run.id, _scaling(recipe, count, workers or 1))
     say(f"training on {count} shapes of {len(classes)} classes; workers: {workers or 1}")

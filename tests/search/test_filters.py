@@ -107,6 +107,15 @@ def test_values_are_counted_among_the_allowed():
     assert FILTERS.counts("format", np.arange(4) > 0) == {"stl": 2, "obj": 1}
 
 
+def test_an_index_that_needs_thousands_of_candidates_is_read_back(monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", 500)
+    monkeypatch.setattr(clusters, "FEWEST_CANDIDATES", 3000)
+    points = unit(np.random.default_rng(0).normal(size=(1000, 32)))
+    index = VectorIndex.from_bytes(VectorIndex.build(points).to_bytes())
+    assert clusters._candidates(index._index) == 3000
+    assert [rows[0] for rows, _ in index.nearest(points[:20], 1)] == list(range(20))
+
+
 def test_an_approximate_index_keeps_its_recall_under_any_filter(monkeypatch):
     monkeypatch.setattr(vectors, "EXACT_UP_TO", 500)
     monkeypatch.setattr(clusters, "COMPARED_IN_FULL", 100)

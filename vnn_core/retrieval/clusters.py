@@ -12,6 +12,7 @@ CALIBRATION_QUERIES = 512
 TRAINING_VECTORS_PER_CLUSTER = 40
 ROWS_AT_ONCE = 65536
 FEWEST_CANDIDATES, MOST_CANDIDATES = 200, 16384  # among many copies, calibration finds too few
+LARGEST_FACTOR = 1000  # FAISS writes an index with a larger `k_factor`, and will not read it
 CANDIDATES_PER_ROW = 4  # for each row that is asked for, beyond those that calibration found needed
 COMPARED_IN_FULL = 8000  # rows that a filter allows; so few cost no more than probing for them
 SAMPLE_STEP = 17  # between the rows that show in which clusters a filter's rows lie
@@ -45,7 +46,13 @@ def _calibrate(index: faiss.IndexRefine, vectors: np.ndarray, queries: np.ndarra
     is_met = candidates[:, None] == nearest[..., None]
     places = np.where(is_met.any(2), is_met.argmax(2), MOST_CANDIDATES)
     needed = np.quantile(places[probes <= lists.nprobe], CODE_RECALL)
-    index.k_factor = max(FEWEST_CANDIDATES, float(needed))
+    count = max(FEWEST_CANDIDATES, float(needed))
+    index.k_factor = count if count <= LARGEST_FACTOR else count / 100
+
+
+def _candidates(index: faiss.IndexRefine) -> float:
+    """A factor below the fewest candidates counts them in hundreds."""
+    return float(index.k_factor * (1 if index.k_factor >= FEWEST_CANDIDATES else 100))
 
 
 class Probing:
@@ -61,7 +68,7 @@ class Probing:
                 return scan(index.refine_index, queries, k, allowed)
             probes = self._probes(queries, allowed, count)
         settings = faiss.IndexRefineSearchParameters(
-            k_factor=CANDIDATES_PER_ROW + index.k_factor / k,
+            k_factor=CANDIDATES_PER_ROW + _candidates(index) / k,
             base_index_params=faiss.SearchParametersIVF(nprobe=probes, sel=_selector(allowed)),
         )
         scores, rows = index.search(queries, k, params=settings)
