@@ -33,6 +33,8 @@ def start(arguments, mark, variables=(), **settings):
     environment |= {"VNN_TEST_MARK": mark, "SPT_NOENV": "1", "HF_HUB_OFFLINE": "1"} | dict(
         variables
     )
+    # Tests that a shell started in the background would hand down an ignored Ctrl-C.
+    settings["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(command, env=environment, start_new_session=True, **settings)
 
 
