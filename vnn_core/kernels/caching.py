@@ -1,6 +1,5 @@
 """Keeps compiled kernels on disk, for every process of this machine."""
 
-import gc
 import hashlib
 import inspect
 import re
@@ -15,6 +14,8 @@ from numba.core import caching, registry
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
+from vnn_core.timing import collector_paused
+
 
 class CachedKernel(registry.CPUDispatcher):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -24,14 +25,12 @@ class CachedKernel(registry.CPUDispatcher):
     def compile(self, sig: Any) -> Any:
         """Of the processes that lack it, one compiles it and the others load that."""
         lock = Path(self._cache.cache_path, f"{self.py_func.__name__}.lock")
-        with global_compiler_lock, FileLock(lock, mode=0o666):  # Users may share the folder.
-            was_collecting = gc.isenabled()
-            gc.disable()  # Compiling makes so many objects that collections slow it.
-            try:
-                return super().compile(sig)
-            finally:
-                if was_collecting:
-                    gc.enable()
+        with (
+            global_compiler_lock,
+            FileLock(lock, mode=0o666),  # Users may share the folder.
+            collector_paused(),  # Compiling makes so many objects that collections slow it.
+        ):
+            return super().compile(sig)
 
 
 class _Cache(caching.FunctionCache):
