@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vnn_core.geometry.distance import Tree, new_stack
+from vnn_core.geometry.distance import Tree, leaf_span, new_stack
 from vnn_core.kernels import inlined, loose_kernel
 from vnn_core.kernels.points import Point, point_at
 
@@ -44,8 +44,8 @@ def _winding(tree: Tree, solid_faces: int, point: Point) -> int:
             stack[size], stack[size + 1] = 2 * node, 2 * node + 1
             size += 2
             continue
-        leaf = node - leaves
-        for face in range(leaf * len(corners) // leaves, (leaf + 1) * len(corners) // leaves):
+        first, end = leaf_span(tree, node)
+        for face in range(first, end):
             ahead, sides = 0.0, 0
             for corner in range(3):
                 b, c = (corner + 1) % 3, (corner + 2) % 3

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vnn_core.kernels import helper, loose_kernel, on_stack
+from vnn_core.kernels import helper, inlined, loose_kernel, on_stack
 from vnn_core.kernels.points import Point, Triangle, cross, dot, minus, point_at
 
 LEAF_TRIANGLES = 4
@@ -84,12 +84,20 @@ def nearest_triangle(tree: Tree, point: Point, guess: int) -> int:
             stack[size], stack[size + 1] = 2 * node + 1 - swap, 2 * node + swap
             size += 2
             continue
-        leaf = node - leaves
-        for triangle in range(leaf * len(corners) // leaves, (leaf + 1) * len(corners) // leaves):
+        first, end = leaf_span(tree, node)
+        for triangle in range(first, end):
             gap = triangle_gap(triangle_at(corners, triangle), point)
             if gap < best:
                 best, guess = gap, triangle
     return guess
+
+
+@inlined
+def leaf_span(tree: Tree, node: int) -> tuple[int, int]:
+    """A leaf's first triangle, and the one after its last."""
+    count, leaves = len(tree.corners), len(tree.boxes) // 2
+    leaf = node - leaves
+    return leaf * count // leaves, (leaf + 1) * count // leaves
 
 
 @helper

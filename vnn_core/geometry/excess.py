@@ -9,6 +9,7 @@ import numpy as np
 from vnn_core.geometry.distance import (
     Tree,
     box_gap,
+    leaf_span,
     nearest_triangle,
     new_stack,
     offset_to,
@@ -151,8 +152,7 @@ def _excess(
 @helper
 def _past_sags(tree: Tree, point: Point, best: float) -> float:
     """The least distance to a triangle less its sag, if that is below `best`."""
-    count, leaves = len(tree.corners), len(tree.boxes) // 2
-    stack = new_stack()
+    leaves, stack = len(tree.boxes) // 2, new_stack()
     stack[0], size = 1, 1
     while size:
         size -= 1
@@ -163,8 +163,8 @@ def _past_sags(tree: Tree, point: Point, best: float) -> float:
             stack[size], stack[size + 1] = 2 * node, 2 * node + 1
             size += 2
             continue
-        leaf = node - leaves
-        for triangle in range(leaf * count // leaves, (leaf + 1) * count // leaves):
+        first, end = leaf_span(tree, node)
+        for triangle in range(first, end):
             distance = np.sqrt(triangle_gap(triangle_at(tree.corners, triangle), point))
             if distance - tree.sags[triangle] < best:
                 best = min(best, distance - _sag_at(tree, triangle, point))
